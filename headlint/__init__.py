@@ -1,0 +1,29 @@
+"""A linter for the attention-head geometry of transformer models."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+from headlint.engine.diagnostic import Diagnostic
+from headlint.errors import UsageError
+
+__all__ = ["Diagnostic", "UsageError", "check"]
+__version__ = "0.1.0"
+
+
+def check(
+    paths: Iterable[str | os.PathLike[str]] | str | os.PathLike[str] = ".",
+    *,
+    config: str | os.PathLike[str] | None = None,
+    isolated: bool = False,
+) -> list[Diagnostic]:
+    """Return what `headlint check` reports for `paths`, in the same order.
+
+    Settings come from `config` or the nearest settings file, unless `isolated`.
+    Raises `UsageError` where the command exits with 2.
+    """
+    from headlint.engine import run, settings
+
+    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return run.check([os.fspath(path) for path in listed], settings.load(config, isolated=isolated))

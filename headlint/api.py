@@ -1,0 +1,30 @@
+"""All that a rule or a plugin imports. docs/writing-a-rule.md lists the attributes that are stable."""
+
+from headlint.engine.context import Context
+from headlint.engine.diagnostic import Severity
+from headlint.engine.rule import Example, Finding, rule
+from headlint.geometry.attention import Attention, Origin, Quantity
+from headlint.geometry.numbers import divisors, either, multiples
+from headlint.readers.document import Document, Key, Repair, shown
+from headlint.readers.text import Span
+from headlint.source.site import Site
+
+__all__ = [
+    "Attention",
+    "Context",
+    "Document",
+    "Example",
+    "Finding",
+    "Key",
+    "Origin",
+    "Quantity",
+    "Repair",
+    "Severity",
+    "Site",
+    "Span",
+    "divisors",
+    "either",
+    "multiples",
+    "rule",
+    "shown",
+]

@@ -1,0 +1,52 @@
+"""The command line: parsing and exit codes only. Each command is a module with `configure` and `run`."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from headlint import __version__
+from headlint.errors import UsageError
+
+_COMMANDS = {
+    "check": "report faults in configs, recipes and model source",
+    "inspect": "show models side by side: heads, head size and KV cache",
+    "smoke": "run each geometry through the flash kernel",
+    "review": "post the findings as a GitHub review with suggestions",
+    "rule": "list the rules, or explain one",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(
+        prog="headlint", description="Lint the attention-head geometry of models."
+    )
+    parser.add_argument("--version", action="version", version=f"headlint {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if name in argv[:1]:  # The other commands are not worth importing.
+            import_module(f"headlint.cli.{name}").configure(command)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        arguments = parser.parse_args(argv)
+        status: int = import_module(f"headlint.cli.{arguments.command}").run(arguments)
+        sys.stdout.flush()
+    except UsageError as error:
+        from headlint.report.terminal import printable
+
+        print(f"headlint: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return status

@@ -1,0 +1,67 @@
+"""The flags that several commands share, and how they override the settings file."""
+
+import argparse
+from dataclasses import fields, replace
+
+from headlint.engine import settings
+from headlint.engine.settings import Settings
+
+
+def add_paths(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="*", metavar="PATH", help="files, folders or hf://org/name[@revision] (default: .)"
+    )
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--config", metavar="FILE", help="read settings from this file")
+    source.add_argument("--isolated", action="store_true", help="read no settings file")
+    parser.add_argument("--transformers-version", metavar="X.Y", help="the release that loads the configs")
+
+
+def add_rules(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("rules")
+    group.add_argument("--select", action="extend", type=_names, metavar="IDS", help="run only these rules")
+    group.add_argument("--ignore", action="extend", type=_names, metavar="IDS", help="skip these rules too")
+    group.add_argument("--fail-on", choices=["error", "warning", "note"], help="default: warning")
+    group.add_argument("--no-plugins", dest="plugins_off", action="store_true", help="load no plugin")
+    group.add_argument("--base", metavar="REF", help="compare with this git revision")
+    group.add_argument("--new-only", action="store_true", help="report only what --base does not have")
+    group.add_argument("--smoke", choices=["auto", "always", "never"], help="run the kernel (default: auto)")
+    add_python(group)
+
+
+def add_python(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--python", metavar="EXE", help="an interpreter with torch, for the smoke test")
+
+
+def add_targets(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("where the model will run")
+    group.add_argument(
+        "--target", dest="targets", action="extend", type=_names, metavar="NAME", help="a kernel or engine"
+    )
+    group.add_argument("--gpu", metavar="NAME", help="the GPU generation, such as sm90 or h100")
+    group.add_argument("--dtype", metavar="TYPE", help="the type that attention is computed in")
+    group.add_argument("--mode", choices=["training", "inference"])
+    group.add_argument("--tensor-parallel", type=positive, metavar="N", help="GPUs that share the heads")
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)
+
+
+def settings_from(arguments: argparse.Namespace) -> Settings:
+    saved = settings.load(arguments.config, isolated=arguments.isolated)
+    given = {
+        field.name: value for field in fields(Settings) if (value := getattr(arguments, field.name, None))
+    }
+    # A rule that is asked for by name runs even if the settings ignore it.
+    still_ignored = [name for name in saved.ignore if name not in given.get("select", ())]
+    given["ignore"] = [*still_ignored, *given.get("ignore", ())]
+    if given.get("plugins_off"):
+        given["plugins"] = ()
+    return replace(saved, **given)

@@ -1,0 +1,1 @@
+"""Discovery, settings, the rule registry and the run."""

@@ -1,0 +1,55 @@
+"""A finding as it is reported: with its rule, its final severity and its fix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from headlint.readers.document import Edit
+from headlint.readers.text import Span
+
+
+class Severity(StrEnum):
+    NOTE = "note"
+    WARNING = "warning"
+    ERROR = "error"
+
+    def reaches(self, threshold: Severity) -> bool:
+        order = list(Severity)
+        return order.index(self) >= order.index(threshold)
+
+
+class Related(NamedTuple):
+    span: Span
+    message: str
+
+
+class Fix(NamedTuple):
+    title: str
+    safe: bool
+    edits: tuple[Edit, ...]
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    rule: str
+    severity: Severity
+    span: Span
+    message: str
+    related: tuple[Related, ...] = ()
+    fix: Fix | None = None
+    # The same from run to run while the finding stays at its key, whatever happens to line numbers.
+    fingerprint: str = ""
+
+    @property
+    def path(self) -> str:
+        return self.span.path
+
+    @property
+    def line(self) -> int:
+        return self.span.line
+
+    @property
+    def column(self) -> int:
+        return self.span.column

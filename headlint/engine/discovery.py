@@ -1,0 +1,95 @@
+"""From the paths that the user names to the files to read."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from headlint.engine.settings import Settings, compiled
+from headlint.errors import UsageError
+from headlint.readers.text import decode
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+SUFFIXES = (".json", ".yaml", ".yml", ".py")
+_TOOL_FOLDERS = {
+    ".git",
+    ".hg",
+    "__pycache__",
+    "node_modules",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".ipynb_checkpoints",
+}
+
+Ignores = tuple[tuple[Path, "GitIgnoreSpec"], ...]
+
+
+def discover(paths: Sequence[str], settings: Settings) -> list[Path]:
+    """Absolute paths, each once. A named file is read even if git ignores it, but not if it is excluded."""
+    found: list[Path] = []
+    for name in paths or ["."]:
+        path = Path(os.path.normpath(Path(name).absolute()))
+        if not os.path.lexists(path):
+            raise UsageError(f"{name}: no such file or directory")
+        if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where it is not permitted.
+            found.extend(_walk(path, settings))
+        elif path.name.lower().endswith(SUFFIXES):
+            found.append(path)
+    return [path for path in dict.fromkeys(found) if not settings.matches(settings.exclude, path)]
+
+
+def _walk(top: Path, settings: Settings) -> Iterator[Path]:
+    pending = [(top, _inherited(top))]
+    while pending:
+        folder, ignores = pending.pop()
+        try:
+            with os.scandir(folder) as listing:
+                entries = {entry.name: entry.is_dir(follow_symlinks=False) for entry in listing}
+        except OSError:
+            yield folder  # Reading it then says why it was not checked.
+            continue
+        if folder != top and ("pyvenv.cfg" in entries or "conda-meta" in entries):
+            continue
+        if ".gitignore" in entries:
+            ignores += _ignore_file(folder, ".gitignore")
+        for name, is_folder in sorted(entries.items()):
+            wanted = name not in _TOOL_FOLDERS if is_folder else name.lower().endswith(SUFFIXES)
+            if not wanted or _ignored(path := folder / name, is_folder, ignores):
+                continue
+            if not is_folder:
+                yield path
+            elif not settings.matches(settings.exclude, path, folder=True):
+                pending.append((path, ignores))
+
+
+def _inherited(top: Path) -> Ignores:
+    """The ignore files above `top` in its repository, unless they hide the very folder asked for."""
+    root = next((folder for folder in (top, *top.parents) if os.path.lexists(folder / ".git")), None)
+    if root is None:
+        return ()
+    ignores = _ignore_file(root, ".git/info/exclude")
+    for folder in reversed(top.parents):
+        if folder.is_relative_to(root):
+            ignores += _ignore_file(folder, ".gitignore")
+    return () if top != root and _ignored(top, True, ignores) else ignores
+
+
+def _ignore_file(folder: Path, name: str) -> Ignores:
+    file = folder / name
+    with suppress(OSError, ValueError):
+        if file.is_file():
+            return ((folder, compiled(tuple(decode(file, file.read_bytes()).text.splitlines()))),)
+    return ()
+
+
+def _ignored(path: Path, is_folder: bool, ignores: Ignores) -> bool:
+    for folder, spec in reversed(ignores):
+        verdict = spec.check_file(path.relative_to(folder).as_posix() + "/" * is_folder).include
+        if verdict is not None:
+            return verdict
+    return False

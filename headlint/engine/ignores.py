@@ -1,0 +1,35 @@
+"""`# headlint: ignore[rule-id]` comments."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from headlint.engine.diagnostic import Diagnostic
+from headlint.engine.notices import UNUSED_IGNORE
+from headlint.errors import unknown_name
+from headlint.readers.text import Span
+
+_COMMENT = re.compile(r"#\s*headlint:\s*ignore\b(?:\s*\[([^\]]*)\])?")
+
+
+def apply(
+    found: list[Diagnostic], comments: Sequence[Span], ran: Collection[str], known: Collection[str]
+) -> list[Diagnostic]:
+    """Drop what the comments ignore, and report the comments that ignore nothing."""
+    ignored: set[int] = set()
+    stale = []
+    for comment in comments:
+        if not (match := _COMMENT.search(comment.text)):
+            continue
+        span = Span(comment.file, comment.start + match.start(), comment.start + match.end())
+        here = [one for one in found if one.path == span.path and one.line <= span.line <= one.span.end_line]
+        for name in (name.strip() for name in (match[1] or "").split(",")):
+            if matched := {id(one) for one in here if one.rule == name}:
+                ignored |= matched
+            elif not name:
+                stale.append((span, "this ignores nothing: name the rule, as in `ignore[derived-head-dim]`"))
+            elif name in ran:
+                stale.append((span, f"`{name}` finds nothing on this line; remove the ignore"))
+            elif name not in known and "/" not in name:
+                stale.append((span, unknown_name("rule", name, known)))
+    kept = [one for one in found if id(one) not in ignored]
+    return kept + [Diagnostic(UNUSED_IGNORE.id, UNUSED_IGNORE.severity, span, text) for span, text in stale]

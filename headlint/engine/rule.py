@@ -1,0 +1,89 @@
+"""What a rule is, and what it yields."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+
+from headlint.engine.diagnostic import Severity
+from headlint.geometry.attention import Attention
+from headlint.readers.document import Repair
+from headlint.readers.text import Span
+
+if TYPE_CHECKING:
+    from headlint.engine.context import Context
+
+
+class Located(Protocol):
+    @property
+    def span(self) -> Span: ...
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`related` maps labels to other places; `repairs` are proposals, best first."""
+
+    message: str
+    at: Located | Span
+    related: Mapping[str, Located | Span | None] = field(default_factory=dict)
+    repairs: Sequence[Repair] = ()
+    # Where this finding is milder or graver than its rule.
+    severity: Severity | None = None
+
+
+class Check(NamedTuple):
+    rule: str
+    severity: Severity
+    subject: type
+    function: Callable[[Any, Context], Iterable[Finding]]
+
+
+class Example(NamedTuple):
+    """A small file that shows a rule at work. Explanations print it, and the tests run it."""
+
+    text: str
+    found: bool
+    name: str = "config.json"
+
+    @classmethod
+    def passes(cls, **keys: object) -> Example:
+        return cls(_config(keys), found=False)
+
+    @classmethod
+    def fails(cls, **keys: object) -> Example:
+        return cls(_config(keys), found=True)
+
+
+def _config(keys: Mapping[str, object]) -> str:
+    import json
+
+    return json.dumps(keys)
+
+
+class Rule(NamedTuple):
+    id: str
+    severity: Severity
+    explanation: str
+    checks: Sequence[Check] = ()
+    examples: Sequence[Example] = ()
+
+    @property
+    def summary(self) -> str:
+        return self.explanation.partition("\n")[0]
+
+
+Function = TypeVar("Function", bound=Callable[[Any, "Context"], Iterable[Finding]])
+
+
+def rule(id: str, *, severity: Severity, on: type = Attention) -> Callable[[Function], Function]:
+    """Make `check(subject, context)` a rule about `Attention`, `Document` or `Site` subjects.
+
+    The module's docstring explains the rule. Functions in one module may share an id.
+    """
+
+    def mark(function: Function) -> Function:
+        vars(function)["headlint_check"] = Check(id, Severity(severity), on, function)
+        return function
+
+    return mark

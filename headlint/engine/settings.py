@@ -1,0 +1,130 @@
+"""Settings: one file, validated, with the command line laid over it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from headlint import bundled
+from headlint.engine.diagnostic import Severity
+from headlint.errors import UsageError, unknown_name
+from headlint.readers.text import decode, display_path
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
+    from pathspec import GitIgnoreSpec
+
+
+@dataclass(frozen=True)
+class Settings:
+    # Patterns and paths in the settings are relative to this folder.
+    root: Path = field(default_factory=Path.cwd)
+    select: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    severity: Mapping[str, str] = field(default_factory=dict)
+    fail_on: str = Severity.WARNING
+    exclude: Sequence[str] = ()
+    per_path_ignores: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    plugins: Sequence[str] = ()
+    transformers_version: str | None = None
+    # Source patterns, each with the configs that the code will meet.
+    source_configs: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    targets: Sequence[str] = ()
+    gpu: str | None = None
+    dtype: str | None = None
+    mode: str | None = None
+    tensor_parallel: int | None = None
+    smoke: str = "auto"
+    # The rest come only from the command line.
+    plugins_off: bool = False
+    python: str | None = None
+    base: str | None = None
+    new_only: bool = False
+
+    def rules_named(self) -> list[str]:
+        by_path = [name for names in self.per_path_ignores.values() for name in names]
+        return [*self.select, *self.ignore, *self.severity, *by_path]
+
+    def matches(self, patterns: Sequence[str], disk: Path, *, folder: bool = False) -> bool:
+        """Whether `disk` matches patterns that are written as in a .gitignore beside the settings."""
+        if not patterns:
+            return False
+        absolute = Path(os.path.normpath(disk.absolute()))
+        inside = absolute.relative_to(self.root if absolute.is_relative_to(self.root) else absolute.anchor)
+        return compiled(tuple(patterns)).match_file(inside.as_posix() + "/" * folder)
+
+
+@cache
+def compiled(patterns: tuple[str, ...]) -> GitIgnoreSpec:
+    from pathspec import GitIgnoreSpec
+
+    anchored = [pattern[1:] if pattern.startswith("./") else pattern for pattern in patterns]
+    return GitIgnoreSpec.from_lines(anchored)
+
+
+def load(config: str | os.PathLike[str] | None = None, *, isolated: bool = False) -> Settings:
+    """Settings can name code to run, so they never come from under a checked path."""
+    if isolated:
+        return Settings()
+    if config is not None:
+        return _validated(Path(config), _read(Path(config)) or {})
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        for file in (folder / ".headlint.yaml", folder / "pyproject.toml"):
+            if file.is_file() and (table := _read(file)) is not None:
+                return _validated(file, table)
+    return Settings()
+
+
+def _read(file: Path) -> Any:
+    """The settings table, or None for a pyproject.toml without one."""
+    try:
+        text = decode(file, file.read_bytes()).text
+    except OSError as error:
+        raise UsageError(f"{display_path(file)}: {error.strerror}") from None
+    if file.name == "pyproject.toml" and "headlint" not in text:
+        return None
+    try:
+        if file.suffix == ".toml":
+            import tomllib
+
+            table = tomllib.loads(text)
+            shared = "tool" in table or file.name == "pyproject.toml"
+            return table.get("tool", {}).get("headlint") if shared else table
+        from ruamel.yaml import YAML
+
+        return YAML(typ="safe", pure=True).load(text) or {}
+    except Exception as error:  # ruamel.yaml raises more than its own error class.
+        raise UsageError(f"{display_path(file)} cannot be parsed: {' '.join(str(error).split())}") from None
+
+
+def _validated(file: Path, table: Any) -> Settings:
+    from jsonschema import Draft4Validator  # Later drafts take 4.0 for an integer.
+
+    if errors := list(Draft4Validator(bundled.schema("settings")).iter_errors(table)):
+        raise UsageError(f"{display_path(file)}: {'; '.join(map(_explain, errors))}")
+    fields = {name.replace("-", "_"): value for name, value in table.items()}
+    settings = Settings(root=Path(os.path.normpath(file.absolute())).parent, **fields)
+    try:
+        if patterns := (*settings.exclude, *settings.per_path_ignores, *settings.source_configs):
+            compiled(tuple(map(str, patterns)))
+    except ValueError as error:
+        raise UsageError(f"{display_path(file)}: {error}") from None
+    return settings
+
+
+def _explain(error: ValidationError) -> str:
+    schema: Any = error.schema
+    instance: Any = error.instance
+    place = ".".join(map(str, error.absolute_path))
+    if error.validator == "additionalProperties":
+        known = schema["properties"]
+        return "; ".join(unknown_name("setting", str(name), known) for name in instance if name not in known)
+    if error.validator == "enum":
+        return f"`{place}`: {unknown_name('value', str(instance), schema['enum'])}"
+    if place == "transformers-version":
+        return f'`{place}`: write it in quotes, such as "4.57"'
+    return f"`{place}`: {error.message}" if place else "the settings must be a mapping"

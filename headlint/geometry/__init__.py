@@ -1,0 +1,1 @@
+"""What the loader will build from a config."""

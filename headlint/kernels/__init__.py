@@ -1,0 +1,1 @@
+"""Kernel and engine support, and the smoke test."""

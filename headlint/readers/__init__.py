@@ -1,0 +1,1 @@
+"""File formats as values with spans."""

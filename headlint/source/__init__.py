@@ -1,0 +1,1 @@
+"""Python source: the geometry it writes and the quantities it computes."""

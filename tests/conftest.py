@@ -1,0 +1,67 @@
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from headlint.cli import main
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+class Project:
+    """An empty working directory, and the real command line run in it."""
+
+    def __init__(self, root, capsys):
+        self.root = root
+        self._capsys = capsys
+
+    def write(self, name, content):
+        """Text and bytes are written as they are; anything else as indented JSON."""
+        if not isinstance(content, str | bytes):
+            content = json.dumps(content, indent=2) + "\n"
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def run(self, *arguments):
+        self._capsys.readouterr()
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return Result(status, *self._capsys.readouterr())
+
+    def findings(self, *arguments):
+        result = self.run("check", "--output-format", "json", *arguments)
+        assert result.status in (0, 1), result.err
+        return json.loads(result.out)["findings"]
+
+    def loud(self, *arguments):
+        """The errors and warnings."""
+        return [finding for finding in self.findings(*arguments) if finding["severity"] != "note"]
+
+    def attention(self, *arguments):
+        result = self.run("inspect", "--output-format", "json", *arguments)
+        assert result.status == 0, result.err
+        return json.loads(result.out)["attention"]
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch, capsys):
+    root = tmp_path / "project"
+    root.mkdir()
+    monkeypatch.chdir(root)
+    for name in ("FORCE_COLOR", "NO_COLOR", "GITHUB_STEP_SUMMARY", "HEADLINT_PYTHON"):
+        monkeypatch.delenv(name, raising=False)
+    return Project(root, capsys)
+
+
+@pytest.fixture(scope="session")
+def checkout():
+    return Path(__file__).parent.parent
