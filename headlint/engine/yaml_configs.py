@@ -1,0 +1,39 @@
+"""Tells recipes and serving settings from the other YAML in a repository, before the costly parse."""
+
+import re
+from pathlib import Path
+
+from headlint.engine.contents import Contents
+from headlint.engine.settings import Settings
+from headlint.readers.text import Malformed, Unreadable, decode, not_checked, read_bytes
+
+MAX_BYTES = 1 << 20
+
+_KEY_END = r"""[\w-]{0,40}["']?[ \t]*:"""
+_WORTH_PARSING = re.compile(
+    rf"(?:head(?!er)|parallel|at(?:te)?n(?:tion)?[_-]|_attention|\b[tsc]p(?![a-z])|_target_){_KEY_END}"
+    r"|headlint:[ \t]*ignore"
+)
+_MODEL_KEY = re.compile(
+    r"""(?:attention|query|\bnum|\bn)[_-]?heads?["']?[ \t]*:|tensor[_-]parallel[_-]size["']?[ \t]*:"""
+)
+_TEMPLATE = re.compile(r"\{\{|\{%|<%")
+
+
+def read(disk: Path, settings: Settings) -> Contents:
+    raw = read_bytes(disk, MAX_BYTES)
+    file = decode(disk, raw)
+    if not _WORTH_PARSING.search(file.text):
+        return Contents()
+    from headlint.readers import yaml_file
+
+    try:
+        if len(raw) > MAX_BYTES:
+            raise not_checked(disk, f"it is larger than {MAX_BYTES >> 20} MiB")
+        documents, comments = yaml_file.parse_with_comments(file)
+    except Unreadable as error:
+        # A template is not meant to be YAML until it is filled in.
+        if not _MODEL_KEY.search(file.text) or (isinstance(error, Malformed) and _TEMPLATE.search(file.text)):
+            return Contents()
+        raise
+    return Contents(documents, comments=comments)

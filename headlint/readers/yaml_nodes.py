@@ -1,0 +1,190 @@
+"""YAML as written: a tree of nodes with offsets. Nothing is constructed, so no tag can run code."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
+
+from headlint.readers.document import UNKNOWN
+from headlint.readers.text import Malformed, Span, TextFile, not_checked
+from headlint.readers.yaml_scalars import STANDARD, Reference, meaning
+
+MAX_DEPTH = 100
+MAX_VALUES = 100_000
+
+# An event's marks take in its anchor and tag.
+_PROPERTIES = re.compile(r"(?:[&!]\S*(?:\s|#[^\r\n]*)*+)*+")
+_COLON = re.compile(r"\s*:")
+_COMMENT = re.compile(r"(?<!\S)#[^\r\n]*")
+# YAML allows a tab wherever it does not indent; the parser allows it almost nowhere.
+_SEPARATION = re.compile(r"(?<=\S)[ \t]+|^[ \t]++(?=[#\r\n]|\Z)", re.MULTILINE)
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_LIST_TAGS = (None, f"{STANDARD}seq", f"{STANDARD}python/tuple", f"{STANDARD}python/list")
+
+
+class Member(NamedTuple):
+    name: Node
+    node: Node
+    merged: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    start: int
+    end: int
+    # A scalar, a `Reference`, a list of nodes, or a dict from each name to the members that spell it.
+    value: Any
+    # False if the text here cannot simply be replaced: it is shared, or means more than it shows.
+    plain: bool = True
+
+
+class Budget:
+    """Counts values, so that a few lines of aliases cannot stand for billions."""
+
+    def __init__(self, file: TextFile) -> None:
+        self._file = file
+        self._left = MAX_VALUES
+
+    def spend(self, values: int = 1, depth: int = 0) -> None:
+        self._left -= values
+        if self._left < 0:
+            raise not_checked(self._file.disk, f"it holds or expands to more than {MAX_VALUES:,} values")
+        if depth > MAX_DEPTH:
+            raise not_checked(self._file.disk, f"it nests deeper than {MAX_DEPTH} levels")
+
+
+class Composer:
+    """Builds nodes from the parser's events, which, unlike its own nodes, say where an alias stands."""
+
+    def __init__(self, file: TextFile) -> None:
+        self._file = file
+        self._budget = Budget(file)
+        self._anchors: dict[str, Node] = {}
+        self._scalar_end = 0
+        self.comments: list[Span] = []
+        text = _UNDECODED.sub("\ufffd", file.text)
+        if "\t" in text:
+            text = _SEPARATION.sub(lambda match: " " * len(match[0]), text)
+        # The C parser crashes on deep nesting.
+        self._events = YAML(typ="safe", pure=True).parse(text)
+
+    def roots(self) -> list[Node]:
+        """One node for each document. Fills `comments`."""
+        roots = []
+        while not isinstance(event := self._next(), events.StreamEndEvent):
+            if isinstance(event, events.NodeEvent):
+                roots.append(self._node(event, 1))
+                self._anchors.clear()
+        self._pass_comments(len(self._file.text))
+        return roots
+
+    def _next(self) -> Any:
+        try:
+            return next(self._events)
+        except MarkedYAMLError as error:
+            raise self._malformed(*_explain(self._file.text, error)) from None
+        except ReaderError as error:
+            cause = f"the character U+{error.character:04X} is not allowed"
+            raise self._malformed(cause, error.position) from None
+        except (AssertionError, OverflowError, ValueError):
+            raise self._malformed("a directive or an escape is out of range", self._scalar_end) from None
+
+    def _malformed(self, cause: str, start: int) -> Malformed:
+        size = len(self._file.text)
+        span = Span(self._file, min(start, size), min(start + 1, size))
+        return Malformed(f"not valid YAML, so the loader refuses it: {cause}", span)
+
+    def _pass_comments(self, end: int) -> None:
+        """Between two scalars, every `#` after a space opens a comment."""
+        for match in _COMMENT.finditer(self._file.text, self._scalar_end, end):
+            if "headlint" in match[0]:
+                self.comments.append(Span(self._file, *match.span()))
+
+    def _node(self, event: Any, depth: int) -> Node:
+        self._budget.spend(depth=depth)
+        start, end = event.start_mark.index, event.end_mark.index
+        if isinstance(event, events.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._malformed(f"no anchor `&{event.anchor}` comes before this alias", start)
+            return Node(start, end, self._anchors[event.anchor].value, plain=False)
+        if (event.anchor or event.tag) and (match := _PROPERTIES.match(self._file.text, start, end)):
+            start = match.end()
+        # Unknown until it is complete, which is what an alias inside it sees.
+        node = Node(start, end, UNKNOWN, plain=not event.anchor)
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        if isinstance(event, events.ScalarEvent):
+            self._scalar(node, event)
+        elif isinstance(event, events.SequenceStartEvent):
+            self._sequence(node, event, depth)
+        else:
+            self._mapping(node, depth)
+        return node
+
+    def _scalar(self, node: Node, event: Any) -> None:
+        node.value = meaning(event.value, event.tag, quoted=bool(event.style))
+        rewritten = event.tag or isinstance(node.value, Reference) or node.value is UNKNOWN
+        if rewritten or node.start == node.end or re.match(r"[-+]?0[\d_]", event.value):
+            node.plain = False
+        if node.start < node.end and (event.value or event.style):
+            self._pass_comments(node.start)
+            self._scalar_end = node.end
+
+    def _sequence(self, node: Node, opening: Any, depth: int) -> None:
+        items = []
+        while not isinstance(event := self._next(), events.SequenceEndEvent):
+            items.append(self._node(event, depth + 1))
+        node.end = items[-1].end if items and not opening.flow_style else event.end_mark.index
+        node.value = items if opening.tag in _LIST_TAGS else UNKNOWN
+
+    def _mapping(self, node: Node, depth: int) -> None:
+        own: dict[str, list[Member]] = {}
+        merged: dict[str, list[Member]] = {}
+        templated = False
+        while not isinstance(event := self._next(), events.MappingEndEvent):
+            name = self._node(event, depth + 1)
+            value = self._node(first := self._next(), depth + 1)
+            if isinstance(first, events.ScalarEvent) and not (first.value or first.style):
+                colon = _COLON.match(self._file.text, name.end)
+                value.start = value.end = colon.end() if colon else name.end
+                value.plain = False
+            node.end = value.end
+            spelled = event.value if isinstance(event, events.ScalarEvent) else name.value
+            if not isinstance(spelled, str):
+                templated |= isinstance(spelled, dict)  # `{{ name }}` parses as a mapping for a key.
+            elif spelled == "<<" and not getattr(event, "style", None):
+                merged |= self._merge(name, value)
+            else:
+                own.setdefault(spelled, []).append(Member(name, value))
+        if event.start_mark.index < event.end_mark.index:  # A closing brace.
+            node.end = event.end_mark.index
+        node.value = UNKNOWN if templated else merged | own
+
+    def _merge(self, name: Node, value: Node) -> dict[str, list[Member]]:
+        """The first source wins. One that cannot be read stays as `<<`, to show that keys are missing."""
+        merged: dict[str, list[Member]] = {}
+        for source in reversed(value.value if isinstance(value.value, list) else [value]):
+            if isinstance(source.value, dict):
+                self._budget.spend(len(source.value))
+                merged |= {key: [found[-1]._replace(merged=True)] for key, found in source.value.items()}
+            else:
+                merged["<<"] = [Member(name, Node(source.start, source.end, UNKNOWN), merged=True)]
+        return merged
+
+
+def _explain(text: str, error: MarkedYAMLError) -> tuple[str, int]:
+    start = error.problem_mark.index if error.problem_mark else 0
+    if conflict := re.search(r"^<{7} ", text, re.MULTILINE):
+        return "a merge conflict is not resolved", conflict.start()
+    if text.startswith("\t", start):
+        return "a tab cannot indent; use spaces", start
+    if not text[start:].strip():
+        return "the file ends too early", len(text.rstrip())
+    if error.context_mark and "simple key" in error.context:
+        return "this line needs a `:` after its key", error.context_mark.index
+    return " ".join(str(error.problem).split()), start
