@@ -1,10 +1,42 @@
-"""Decides whether `headlint check` runs the smoke test."""
+"""Decides whether `headlint check` runs the smoke test. Every run imports this file."""
 
+from __future__ import annotations
+
+import os
 from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from headlint.engine.settings import Settings
 from headlint.geometry.attention import Attention
 
+if TYPE_CHECKING:
+    from headlint.kernels.results import Measurements
 
-def measure_for_check(settings: Settings, geometries: Callable[[], list[Attention]]) -> None:
-    return None
+# One of these exists wherever a GPU can be used: NVIDIA on Linux, in WSL and on Windows; ROCm.
+DRIVER_FILES = (
+    "/dev/nvidiactl",
+    "/usr/lib/wsl/lib/libcuda.so.1",
+    os.environ.get("SYSTEMROOT", "/Windows") + "/System32/nvcuda.dll",
+    "/dev/kfd",
+)
+
+
+def measure_for_check(settings: Settings, geometries: Callable[[], list[Attention]]) -> Measurements | None:
+    rule = "kernel-support"
+    if (
+        settings.smoke == "never"
+        or rule in settings.ignore
+        or (settings.select and rule not in settings.select)
+    ):
+        return None
+    if settings.smoke == "auto" and not _may_have_gpu():
+        return None
+    from headlint.kernels.measure import measure
+
+    return measure(geometries(), settings)
+
+
+def _may_have_gpu() -> bool:
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return not hidden and any(Path(file).exists() for file in DRIVER_FILES)

@@ -1,0 +1,71 @@
+"""`headlint smoke`."""
+
+import argparse
+import sys
+from contextlib import closing
+
+from headlint.cli import options
+from headlint.engine import run as engine
+from headlint.errors import UsageError
+from headlint.geometry.attention import Attention
+from headlint.kernels import trials
+from headlint.kernels.measure import half_dtype
+from headlint.kernels.results import Result, Trial
+from headlint.kernels.shape import Shape, shape_of
+from headlint.report.smoke import CPU_CAVEAT, SmokeReport, model_name
+from headlint.report.terminal import printable
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_paths(parser)
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda", help="default: cuda")
+    options.add_python(parser)
+    parser.add_argument("--dtype", choices=["bfloat16", "float16"], help="default: bfloat16")
+    parser.add_argument("--mode", choices=["training", "inference"], help="inference skips the backward pass")
+    parser.add_argument("--tensor-parallel", type=options.positive, metavar="N", help="test one GPU's share")
+    parser.add_argument(
+        "--timeout",
+        type=options.positive,
+        default=trials.TIME_LIMIT,
+        metavar="SECONDS",
+        help="for starting torch, and for each geometry (default: %(default)s)",
+    )
+    parser.add_argument("--output-format", choices=["full", "json"], default="full")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    settings = options.settings_from(arguments)
+    dtype, device = half_dtype(settings), arguments.device
+    found, unreadable = engine.inspect(arguments.paths, settings)
+    untested = [f"{error.span.path}: {error.message}" for error in unreadable]
+    models: dict[Shape, list[Attention]] = {}
+    for attention in found:
+        if shape := shape_of(attention, settings.tensor_parallel):
+            models.setdefault(shape, []).append(attention)
+        else:
+            untested.append(f"{model_name(attention)}: not tested, since its heads or their size are unknown")
+    for line in untested:
+        print(f"headlint: {printable(line)}", file=sys.stderr)
+    if not models:
+        raise UsageError("found no attention geometry to test")
+
+    python = trials.find_interpreter(settings.python, arguments.timeout)
+    kernels = python.kernels(device) if python else ["sdpa-flash"]
+    wanted = [Trial(kernel, shape, settings.mode != "inference") for kernel in kernels for shape in models]
+    stream = (
+        trials.run(python.path, wanted, device, dtype, arguments.timeout)
+        if python
+        else (Result(trial, None, "no-device", trials.NO_TORCH) for trial in wanted)
+    )
+    report = SmokeReport(models, device, dtype)
+    with closing(stream):
+        for result in stream:
+            lines = report.add(result)
+            if arguments.output_format == "full":
+                print(lines, end="", flush=True)
+    sys.stdout.write(report.summary() if arguments.output_format == "full" else report.json())
+    if device == "cpu" and arguments.output_format == "json":
+        print(f"headlint: {CPU_CAVEAT}", file=sys.stderr)
+    if any(result.failed for result in report.results):
+        return 1
+    return 2 if untested or any(result.outcome != "passed" for result in report.results) else 0

@@ -1,0 +1,96 @@
+"""The smoke test as `headlint check` uses it: cached, and trusted only where it is about the geometry."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from contextlib import closing, suppress
+
+from headlint.engine.settings import Settings
+from headlint.errors import UsageError
+from headlint.geometry.attention import Attention
+from headlint.kernels import table, trials
+from headlint.kernels.result_cache import ResultCache
+from headlint.kernels.results import Measurements, Result, Trial
+from headlint.kernels.shape import Shape, shape_of
+from headlint.report.terminal import printable
+
+# Every flash kernel takes this. One that fails it is missing or broken here, whatever the geometry.
+_CONTROL = Shape(2, 2, 64, 64)
+_HALF = ("bfloat16", "float16")
+
+
+def half_dtype(settings: Settings) -> str:
+    """The type to test in: flash kernels have no others."""
+    named = table.dtype(settings.dtype) if settings.dtype else ""
+    return named if named in _HALF else _HALF[0]
+
+
+def measure(geometries: Sequence[Attention], settings: Settings) -> Measurements | None:
+    shapes = [shape for one in geometries if (shape := shape_of(one, settings.tensor_parallel))]
+    if not shapes:
+        return None
+    try:
+        return _measure(shapes, settings)
+    except UsageError as error:
+        if settings.smoke == "always":
+            raise UsageError(f"the smoke test cannot run: {error}") from None
+        if settings.python:
+            _tell(f"the smoke test did not run: {error}")
+        return None
+
+
+def _measure(shapes: Sequence[Shape], settings: Settings) -> Measurements | None:
+    dtype = half_dtype(settings)
+    if settings.dtype and table.dtype(settings.dtype) != dtype:
+        raise UsageError(f"it tests half precision, not {settings.dtype}")
+    if not (python := trials.find_interpreter(settings.python)):
+        raise UsageError(trials.NO_TORCH)
+    wanted = [
+        Trial(kernel, shape, settings.mode != "inference")
+        for kernel in python.kernels("cuda")
+        for shape in dict.fromkeys([_CONTROL, *shapes])
+    ]
+    results = _results(python, wanted, dtype)
+    if busy := next(filter(_busy, results), None):
+        _tell(f"the smoke test is incomplete, perhaps because the GPU is busy: {busy.reason}")
+    working = {
+        one.trial.kernel: one.bench
+        for one in results
+        if (one.trial.shape, one.outcome) == (_CONTROL, "passed")
+    }
+    bench = next(iter(working.values()), None)
+    if not bench or not bench.gpu:
+        if busy:
+            return None
+        raise UsageError(results[0].reason)
+    generation = None
+    with suppress(UsageError):  # A GPU that the table does not know.
+        generation = table.gpu(bench.capability or "")
+    conclusive = {
+        (one.trial.kernel, one.trial.shape): one
+        for one in results
+        if one.trial.kernel in working and one.outcome in ("passed", "refused", "wrong-numbers", "crashed")
+    }
+    return Measurements(bench.gpu, generation, conclusive)
+
+
+def _results(python: trials.Interpreter, wanted: Sequence[Trial], dtype: str) -> list[Result]:
+    cache = ResultCache(python.packages, dtype)
+    results = {trial: result for trial in wanted if (result := cache.get(trial))}
+    missing = [trial for trial in wanted if trial not in results]
+    with closing(trials.run(python.path, missing, "cuda", dtype)) as fresh:
+        for result in fresh:
+            results[result.trial] = result
+            cache.put(result)
+            if result.outcome == "timed-out":  # A commit must not wait that long for each of the rest.
+                break
+    return [results[trial] for trial in wanted if trial in results]
+
+
+def _busy(result: Result) -> bool:
+    return result.outcome in ("out-of-memory", "timed-out") or "busy" in (result.reason or "")
+
+
+def _tell(message: str) -> None:
+    print(f"headlint: {printable(message)}", file=sys.stderr)
