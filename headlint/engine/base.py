@@ -1,0 +1,150 @@
+"""What the checked files were at the revision that `--base` names."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+from typing import Literal
+
+from headlint.engine import json_configs
+from headlint.engine.diagnostic import Diagnostic
+from headlint.engine.git import Revision, root_of
+from headlint.engine.settings import Settings
+from headlint.errors import UsageError
+from headlint.geometry.attention import Attention
+from headlint.geometry.resolve import resolve
+from headlint.readers import json_file
+from headlint.readers.document import Document
+from headlint.readers.text import Unreadable, decode, display_path, not_checked
+from headlint.weights.files import saved_weights
+
+WeightsState = Literal["unchanged", "changed", "untracked", "absent"]
+
+
+class Before:
+    """A geometry at the base revision."""
+
+    def __init__(self, attention: Attention, revision: Revision) -> None:
+        self.attention = attention
+        self._revision = revision
+
+    @property
+    def ref(self) -> str:
+        """The revision, as the user named it."""
+        return self._revision.ref
+
+    @cached_property
+    def weights(self) -> WeightsState:
+        """What has become of the weights beside the config since then."""
+        config, revision = self.attention.document.file.disk, self._revision
+        folder = config.parent
+        then, tracked = revision.listing(folder), revision.tracked(folder)
+        # A sparse checkout tracks files that are not on disk.
+        if not (now := saved_weights(config.name, {*os.listdir(folder), *tracked})):  # noqa: PTH208
+            return "absent"
+        if kept := [name for name in now if name in then]:
+            return "unchanged" if all(revision.is_unchanged(folder / name) for name in kept) else "changed"
+        replaced = any(not os.path.lexists(folder / name) for name in saved_weights(config.name, then))
+        return "changed" if replaced or any(name in tracked for name in now) else "untracked"
+
+
+class Base:
+    def __init__(self, settings: Settings) -> None:
+        self._release = settings.transformers_version
+        self._revision_at = cache(lambda root: Revision(root, settings.base or "HEAD"))
+        # Rules and repairs ask about one file many times, and then never again.
+        self._geometries = lru_cache(maxsize=8)(self._read)
+
+    def before(self, attention: Attention) -> Before | None:
+        """None for a model that is new, was unreadable then, or is written in Python."""
+        document = attention.document
+        if document.format == "python":
+            return None
+        earlier = [
+            one
+            for one in self._geometries(document.file.disk)
+            if (one.attention.document.label, one.attention.component)
+            == (document.label, attention.component)
+        ]
+        if len(earlier) < 2:
+            return next(iter(earlier), None)
+        # A stack with several kinds of layer has a geometry for each.
+        return min(earlier, key=lambda one: _distance(one.attention, attention))
+
+    def _read(self, disk: Path) -> list[Before]:
+        if not (root := root_of(disk.parent)):
+            return []
+        revision = self._revision_at(root)
+        try:
+            raw = revision.read(blob, json_configs.MAX_BYTES) if (blob := revision.blob_of(disk)) else b""
+        except UsageError as error:
+            raise not_checked(disk, str(error)) from None
+        documents = _documents(disk, raw) if raw else []
+        return [Before(one, revision) for document in documents for one in resolve(document, self._release)]
+
+
+def _documents(disk: Path, raw: bytes) -> list[Document]:
+    with suppress(Unreadable):
+        if disk.name.lower().endswith(".json"):
+            return json_file.parse(decode(disk, raw))
+        from headlint.engine import yaml_configs
+        from headlint.readers import yaml_file
+
+        if len(raw) <= yaml_configs.MAX_BYTES:
+            return yaml_file.parse(decode(disk, raw))
+    return []
+
+
+def _distance(one: Attention, other: Attention) -> tuple[int, int]:
+    pairs = [(one.heads, other.heads), (one.kv_heads, other.kv_heads), (one.head_dim, other.head_dim)]
+    known = [(left, right) for left, right in pairs if left and right]
+    return (
+        sum(left.value != right.value for left, right in known),
+        sum(left.key.path != right.key.path for left, right in known),
+    )
+
+
+def check_against_base(
+    files: list[Path], settings: Settings, check_files: Callable[[list[Path], Settings], list[Diagnostic]]
+) -> list[Diagnostic]:
+    """The findings in `files`; under `--new-only`, without those that the base revision has too."""
+    if not settings.base:
+        raise UsageError("--new-only needs --base REF, the revision whose findings are old")
+    revisions = _revisions({file.parent for file in files} or {Path.cwd()}, settings.base)
+    found = check_files(files, settings)
+    if not settings.new_only or not found:
+        return found
+    from headlint.engine.snapshot import snapshot
+
+    with snapshot(revisions, files) as place:
+        # Plugins are code, so they still come from the working tree.
+        plugins = [
+            os.fspath(settings.root / name) if "/" in name or name.endswith(".py") else name
+            for name in settings.plugins
+        ]
+        then = replace(settings, root=place(settings.root), plugins=plugins, base=None, new_only=False)
+        old = check_files([copy for file in files if (copy := place(file)).is_file()], then)
+    known = {_identity(one) for one in old}
+    return [one for one in found if _identity(one) not in known]
+
+
+def _identity(one: Diagnostic) -> tuple[str, ...]:
+    """With the message, since another wrong value at the same key is another fault."""
+    return one.fingerprint, one.severity, one.message
+
+
+def _revisions(folders: Iterable[Path], ref: str) -> list[Revision]:
+    """`ref` in each repository that has it. One must, though a submodule or a nested clone need not."""
+    roots = {folder: root_of(folder) for folder in sorted(folders)}
+    revisions = [Revision(root, ref) for root in dict.fromkeys(roots.values()) if root]
+    if not revisions:
+        raise UsageError(f"--base {ref}: {display_path(next(iter(roots)))} is not in a git repository")
+    existing = [revision for revision in revisions if revision.tree]
+    # Before the first commit there is no HEAD, and everything is new.
+    if not existing and ref != "HEAD":
+        raise UsageError(f"--base {ref}: git knows no such revision; in a shallow clone, fetch it first")
+    return existing

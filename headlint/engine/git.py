@@ -1,0 +1,144 @@
+"""Reads one revision of a git repository. Nothing is checked out, written or fetched."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import subprocess
+import weakref
+from functools import cached_property
+from pathlib import Path
+
+from headlint.errors import UsageError
+from headlint.readers.safetensors import POINTER_BYTES, lfs_pointer
+from headlint.readers.text import display_path, read_bytes
+
+# Git sets these for its hooks. They describe the repository of the commit, and a file may be in another.
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+
+# File names and their blob ids.
+Listing = dict[str, str]
+
+
+def root_of(folder: Path) -> Path | None:
+    return next((above for above in (folder, *folder.parents) if os.path.lexists(above / ".git")), None)
+
+
+class Revision:
+    """`ref` in the repository at `root`. Failures of git raise `UsageError`."""
+
+    def __init__(self, root: Path, ref: str) -> None:
+        self.root = root
+        self.ref = ref
+        self._reader: subprocess.Popen[bytes] | None = None
+
+    @cached_property
+    def tree(self) -> str | None:
+        """None if there is no such revision."""
+        # In two steps, since a suffix would become part of a ref such as `:/subject`.
+        found = self._git("rev-parse", "--verify", "--quiet", "--end-of-options", self.ref).strip()
+        return self._git("rev-parse", "--verify", f"{found}^{{tree}}").strip() if found else None
+
+    @cached_property
+    def folders(self) -> dict[str, Listing]:
+        """The files of the revision, by their folder from the root."""
+        return _by_folder(self._git("ls-tree", "-r", "-z", self.tree) if self.tree else "", id_field=2)
+
+    def listing(self, folder: Path) -> Listing:
+        return self.folders.get(self._inside(folder), {})
+
+    def tracked(self, folder: Path) -> Listing:
+        """The files that git tracks in `folder` now, with the blobs that are staged."""
+        return self._staged.get(self._inside(folder), {})
+
+    def blob_of(self, disk: Path) -> str | None:
+        real = Path(os.path.realpath(disk))
+        return self.listing(real.parent).get(real.name)
+
+    def read(self, blob: str, limit: int) -> bytes:
+        """At most `limit` bytes. One process serves all reads, as starting git costs far more than a read."""
+        if self._reader is None:
+            self._reader = self._start("cat-file", "--batch")
+            self._stop_reader = weakref.finalize(self, _stop, self._reader)
+        asks, answers = self._reader.stdin, self._reader.stdout
+        assert asks and answers
+        asks.write(f"{blob}\n".encode())
+        asks.flush()
+        _, found, size = answers.readline().partition(b" blob ")
+        raw = answers.read(min(int(size), limit)) if found else b""
+        if found and int(size) <= limit:
+            answers.read(1)
+            return raw
+        self._stop_reader()  # Sooner than wait for the rest of a checkpoint.
+        self._reader = None
+        if not found:
+            raise UsageError(f"--base {self.ref}: this clone lacks the files of that revision; fetch them")
+        return raw
+
+    def is_unchanged(self, disk: Path) -> bool:
+        """Whether a file of the revision has the same content now, as a blob or behind an LFS pointer."""
+        blob = self.listing(disk.parent)[disk.name]
+        staged = self.tracked(disk.parent).get(disk.name)
+        # Git's record of sizes and times saves hashing gigabytes.
+        if staged == blob and f"{self._inside(disk.parent)}/{disk.name}".lstrip("/") not in self._touched:
+            return True
+        if not disk.is_file():
+            return False
+        before = lfs_pointer(self.read(blob, POINTER_BYTES))
+        if now := lfs_pointer(read_bytes(disk, POINTER_BYTES)):
+            return now == before
+        if not before:
+            return self._git("hash-object", "--no-filters", "--", os.fspath(disk)).strip() == blob
+        if before.size != disk.stat().st_size:
+            return False
+        with disk.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest() == before.sha256
+
+    @cached_property
+    def _staged(self) -> dict[str, Listing]:
+        return _by_folder(self._git("ls-files", "--stage", "-z"), id_field=1)
+
+    @cached_property
+    def _touched(self) -> set[str]:
+        return set(self._git("diff-files", "--name-only", "--ignore-submodules", "-z").split("\0"))
+
+    def _inside(self, folder: Path) -> str:
+        inside = os.path.relpath(os.path.realpath(folder), os.path.realpath(self.root))
+        return "" if inside == "." else inside.replace(os.sep, "/")
+
+    def _git(self, *arguments: str) -> str:
+        with self._start(*arguments) as process:
+            out, err = process.communicate()
+        if process.returncode and not (process.returncode == 1 and "--quiet" in arguments):
+            cause = os.fsdecode(err).strip().partition("\n")[0]
+            raise UsageError(f"--base {self.ref}: git failed in {display_path(self.root)}: {cause}")
+        return os.fsdecode(out)
+
+    def _start(self, *arguments: str) -> subprocess.Popen[bytes]:
+        kept = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+        try:
+            return subprocess.Popen(
+                # A repository's own settings can name a monitor, which is a program.
+                ["git", "-C", self.root, "-c", "core.fsmonitor=", *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=kept | {"GIT_NO_LAZY_FETCH": "1"},
+            )
+        except OSError as error:
+            raise UsageError(f"--base needs git, which could not be run: {error.strerror}") from None
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    with process:
+        process.kill()
+
+
+def _by_folder(output: str, id_field: int) -> dict[str, Listing]:
+    folders: dict[str, Listing] = {}
+    for entry in output.split("\0")[:-1]:
+        fields, _, path = entry.partition("\t")
+        folder, _, name = path.rpartition("/")
+        if not fields.startswith("160000"):  # A submodule.
+            folders.setdefault(folder, {})[name] = fields.split()[id_field]
+    return folders

@@ -1,0 +1,1 @@
+"""Saved weights, as far as their names and shapes tell."""

@@ -1,0 +1,52 @@
+"""All the tensors of a checkpoint, be it one file or an index with shards."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from headlint.readers.safetensors import Tensor, lfs_pointer, read_header
+from headlint.readers.text import Malformed, Span, TextFile, not_checked, read_bytes
+
+# The index of a quantised model with a trillion parameters is about a third of this.
+MAX_INDEX_BYTES = 64 << 20
+
+
+def tensors_in(entry: Path) -> Iterator[tuple[str, Tensor | None]]:
+    """An index also names the tensors of shards that are not downloaded. They come with None."""
+    if entry.suffix != ".json":
+        yield from (read_header(entry) or {}).items()
+        return
+    for shard, names in shards_of(entry).items():
+        file = entry.parent / shard
+        header = read_header(file) if os.path.exists(file) else None  # noqa: PTH110 - Path.exists can raise.
+        yield from (dict.fromkeys(names) if header is None else header).items()
+
+
+def shards_of(index: Path) -> dict[str, list[str]]:
+    """Each shard with the names of its tensors."""
+    raw = read_bytes(index, MAX_INDEX_BYTES)
+    if len(raw) > MAX_INDEX_BYTES:
+        raise not_checked(index, f"it is larger than {MAX_INDEX_BYTES >> 20} MiB")
+    if lfs_pointer(raw):
+        return {}
+    try:
+        loaded = json.loads(raw)
+    except (ValueError, RecursionError) as error:
+        raise _broken(index, f"it is not valid JSON ({error})") from None
+    places = loaded.get("weight_map") if isinstance(loaded, dict) else None
+    if not isinstance(places, dict) or not all(isinstance(shard, str) for shard in places.values()):
+        raise _broken(index, "it has no `weight_map` from tensors to files")
+    shards: dict[str, list[str]] = {}
+    for name, shard in places.items():
+        shards.setdefault(shard, []).append(name)
+    for shard in shards:
+        if Path(shard).anchor or ".." in Path(shard).parts:
+            raise not_checked(index, f"it names a shard outside its folder, `{shard[:100]}`")
+    return shards
+
+
+def _broken(index: Path, cause: str) -> Malformed:
+    return Malformed(f"the loader refuses this index of shards: {cause}", Span(TextFile.of(index)))
