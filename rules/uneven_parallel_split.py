@@ -9,7 +9,7 @@ The size comes from `--tensor-parallel`, or from a recipe or serving file that h
 local one. Only the language model counts: engines copy or pad a vision tower that does not split.
 
 ## Fix safety
-Unsafe: another parallel size changes the memory that each GPU needs, and another head count changes the model.
+Unsafe: another parallel size changes the memory that each GPU needs; another head count, the model.
 """
 
 from collections.abc import Iterator

@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
     found, unreadable = engine.inspect(arguments.paths, settings)
     untested = [f"{error.span.path}: {error.message}" for error in unreadable]
     models: dict[Shape, list[Attention]] = {}
-    for attention in found:
+    for attention in sorted(found, key=lambda attention: attention.document.file.path):
         if shape := shape_of(attention, settings.tensor_parallel):
             models.setdefault(shape, []).append(attention)
         else:

@@ -17,7 +17,7 @@ from headlint.kernels import frameworks
 from headlint.kernels.frameworks import Implementation, Kernel, Parallel
 from headlint.readers.document import ABSENT, Change, Document, Key
 
-Setting = TypeVar("Setting", Parallel, Implementation)
+Setting = TypeVar("Setting", bound=Parallel | Implementation)
 
 _OFF = (ABSENT, None, False, "")
 
@@ -55,7 +55,7 @@ def _written(document: Document, known: Sequence[Setting]) -> Iterator[tuple[Key
                     pending.append(((*path, step), value))
             elif _plain(step) in names:
                 key = Key(document, (*path, step))
-                if setting := next((setting for setting in known if _fits(setting, key)), None):
+                if setting := next((one for one in known if _fits(one, key)), None):
                     yield key, setting
 
 

@@ -14,6 +14,8 @@ from headlint.kernels.table import ANY, Numbers, Row, Setup, Target
 
 OUTCOMES = ("accepted", "padded", "falls back", "refused")
 _LARGEST_SUGGESTION = 512
+# They have no flash attention. Unless one is named, they can spare a model an error but raise nothing.
+_OLD_GPUS = ("sm70", "sm75")
 
 
 class Judgement(NamedTuple):
@@ -36,14 +38,18 @@ class Judge:
         self._rows = [row for row in target.rows if backend in (None, row.kernel)]
         self._forced = backend is not None
         self._gpu = table.gpu(settings.gpu) if settings.gpu else None
-        self._setups = _setups(target, settings)
+        setups = _setups(target, settings)
         # A GPU that the target does not run on at all says nothing about the geometry.
-        self._setups = [setup for setup in self._setups if self._preferred(setup)] or self._setups
+        self._possible = [setup for setup in setups if self._preferred(setup)] or setups
+        self._setups = [setup for setup in self._possible if setup.gpu not in _OLD_GPUS] or self._possible
         self._working: dict[tuple[int, int], list[int]] = {}
 
     def listed(self, shape: Shape) -> Judgement | None:
         """The worst that happens on any of the setups; None if the table was not read for them."""
-        return self._worst(shape, self._setups, self._rows)
+        found = self._worst(shape, self._setups, self._rows)
+        return (
+            self._worst(shape, self._possible, self._rows) if found and found.outcome == "refused" else found
+        )
 
     def working_sizes(self, shape: Shape) -> list[int]:
         """The head sizes that are accepted everywhere with these heads, nearest first."""
@@ -111,7 +117,7 @@ class Judge:
         return ": " + "; ".join(f"{name} takes {', and '.join(parts)}" for name, parts in by_kernel.items())
 
     def measured(self, shape: Shape, measured: Measurements) -> Judgement | None:
-        """None unless the smoke test ran the target's first kernel, on a GPU that the user has not ruled out."""
+        """None unless the smoke test ran the target's first kernel on a GPU that the user may mean."""
         kernel = self._rows[0].trial
         result = measured.results.get((kernel, shape)) if kernel else None
         if not kernel or not result or self._gpu not in (None, measured.generation):

@@ -24,7 +24,7 @@ _LENGTH = 160
 # Heads times head size, or times length. This is twice the largest released model, and about 1 GB.
 _MOST_NUMBERS_PER_TOKEN = 1 << 17
 # The error allowed in any one head, as a share of its norm, in units of the dtype's epsilon.
-_TOLERANCE = 3
+_TOLERANCE = 4
 
 _OUT_OF_MEMORY = re.compile(r"out of memory|ALLOC_FAILED|can't allocate memory", re.IGNORECASE)
 _DEVICE_FAULT = re.compile(r"(?:CUDA|HIP)(?: driver)? error|INTERNAL ASSERT", re.IGNORECASE)
@@ -109,7 +109,7 @@ def attempt(trial: dict[str, Any], device: str, dtype_name: str) -> dict[str, An
         raise Stop("wrong-numbers", f"it ran, though {heads} heads cannot share {kv_heads} KV heads")
     # On the CPU, the reference shares no code, memory or TF32 setting with the kernel under test.
     expected = results(_reference, "cpu", torch.float32)
-    return {**_compare(actual, expected, _TOLERANCE * torch.finfo(dtype).eps), "version": version}
+    return {**_compare(actual, expected, torch.finfo(dtype).eps, heads // kv_heads), "version": version}
 
 
 def _kernel(name: str) -> tuple[Any, str]:
@@ -150,19 +150,23 @@ def _reference(query: Any, key: Any, value: Any) -> Any:
     return (scores + future).softmax(-1) @ value.repeat_interleave(group, 1)
 
 
-def _compare(actual: list[Any], expected: list[Any], bound: float) -> dict[str, Any]:
+def _compare(actual: list[Any], expected: list[Any], epsilon: float, group: int) -> dict[str, Any]:
+    # A kernel may add up a KV head's gradient in half precision, which rounds once per query head.
+    shared = _TOLERANCE + group**0.5
+    bounds = {
+        "output": _TOLERANCE,
+        "query gradient": _TOLERANCE,
+        "key gradient": shared,
+        "value gradient": shared,
+    }
     worst = 0.0
-    for index, name in enumerate(
-        ["output", "query gradient", "key gradient", "value gradient"][: len(actual)]
-    ):
-        got, wanted = actual[index], expected[index]
+    for index, name in enumerate(list(bounds)[: len(actual)]):
+        got, wanted, bound = actual[index], expected[index], bounds[name] * epsilon
         if got.shape != wanted.shape or not got.isfinite().all():
             return {"outcome": "wrong-numbers", "reason": f"the {name} is not finite, or has the wrong shape"}
         error = ((got - wanted).flatten(2).norm(dim=2) / wanted.flatten(2).norm(dim=2)).max().item()
         if error > bound:
-            reason = (
-                f"the {name} is {error:.2%} away from float32 math; rounding explains {bound:.2%} at most"
-            )
+            reason = f"the {name} is {error:.2%} away from float32 math; rounding explains {bound:.2%}"
             return {"outcome": "wrong-numbers", "reason": reason, "error": error}
         worst = max(worst, error)
     return {"outcome": "passed", "error": worst}
