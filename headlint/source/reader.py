@@ -1,10 +1,44 @@
-"""Reads a Python file."""
+"""Reads a Python file: the geometry that it writes, and the sites where it uses a model's numbers."""
 
+from __future__ import annotations
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from headlint.engine.contents import Contents
 from headlint.engine.settings import Settings
+from headlint.source import documents, entries, pairing, parsing, stale
+from headlint.source.frames import Analysis
 
 
 def read(disk: Path, settings: Settings) -> Contents:
-    return Contents()
+    with _collector_off():
+        source = parsing.load(disk)
+        if source is None:
+            return Contents()
+        named = pairing.named_configs(disk, settings)
+        passes = [
+            Analysis(source, config, settings.root, settings.transformers_version, is_named_pair=bool(named))
+            for config in named or pairing.nearby_configs(disk) or [None]
+        ]
+        for analysis in passes:
+            entries.run(analysis)
+        return Contents(
+            documents.written_in(passes[0]),
+            [site for analysis in passes for site in (*analysis.sites.values(), *stale.sites(analysis))],
+            source.comments("headlint"),
+        )
+
+
+@contextmanager
+def _collector_off() -> Iterator[None]:
+    """A syntax tree is many objects and no garbage. Scanning it again and again slows parsing by half."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -1,0 +1,96 @@
+"""Runs a module, and then each class and function in it that nothing in it calls."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from headlint.source import calls, classes, configs, drafts, modules, names
+from headlint.source.frames import Analysis, Frame, Module
+from headlint.source.parsing import At
+from headlint.source.values import Arguments, Class, Draft, Function, Record
+
+_MOST_PRESETS = 24
+
+
+def run(analysis: Analysis) -> None:
+    module = analysis.modules[analysis.source.file.disk] = Module(analysis.source)
+    modules.run(analysis, module)
+    listed = list(module.definitions)
+    wanted = _of_interest(analysis, listed)
+    # Callers tend to come after what they call, and know best what it will be given.
+    ordered = [one for one in reversed(listed) if one in wanted]
+    ordered.sort(key=lambda one: bool(_config_classes(Frame(analysis, module, {}), one)))
+    for definition in ordered:
+        _enter(analysis, module, definition)
+    for definition in module.definitions[len(listed) :]:  # The classes inside functions.
+        if definition.node not in analysis.followed and analysis.source.shows_sign(definition.node):
+            _enter(analysis, module, definition)
+
+
+def _of_interest(analysis: Analysis, definitions: list[Class | Function]) -> set[Class | Function]:
+    """Those that show a sign of attention, and those that call one with numbers."""
+    source = analysis.source
+    found = {one for one in definitions if source.shows_sign(one.node)}
+    takers = [re.escape(one.node.name) for one in found if any(map(names.role_of, _parameters(one)))]
+    if takers:
+        call = re.compile(rf"\b(?:{'|'.join(takers)})\([^()]*\d")
+        found |= {one for one in definitions if one not in found and call.search(source.span(one.node).text)}
+    return found
+
+
+def _entry_point(definition: Class | Function) -> Function | None:
+    return definition.methods.get("__init__") if isinstance(definition, Class) else definition
+
+
+def _parameters(definition: Class | Function) -> list[str]:
+    function = _entry_point(definition)
+    return [one.arg for one in function.node.args.args] if function else []
+
+
+def _config_classes(frame: Frame, definition: Class | Function) -> list[Class]:
+    function = _entry_point(definition)
+    found = (configs.annotated_class(frame, one) for one in function.node.args.args) if function else ()
+    return [cls for cls in found if isinstance(cls, Class)]
+
+
+def _presets(frame: Frame, definition: Class | Function) -> Iterator[Record | None]:
+    """The configs that this file builds for it, after None for the paired config or the defaults."""
+    yield None
+    wanted = _config_classes(frame, definition)[:1]
+    presets = [record for record in frame.analysis.presets if record.cls in wanted and not record.open]
+    yield from map(configs.copy, presets[:_MOST_PRESETS])
+
+
+def _enter(analysis: Analysis, module: Module, definition: Class | Function) -> None:
+    frame = Frame(analysis, module, {})
+    was_called = definition.node in analysis.followed
+    if isinstance(definition, Class) and classes.is_config(analysis, definition):
+        with_defaults(frame, definition)
+        if analysis.paired:
+            configs.meet(frame, definition, "")
+        return
+    takes_config = any(map(names.is_config, _parameters(definition)))
+    if (
+        was_called
+        and (isinstance(definition, Function) or takes_config)
+        and not _config_classes(frame, definition)
+    ):
+        return
+    for preset in _presets(frame, definition):
+        frame = Frame(analysis, module, {}, config=preset)
+        if isinstance(definition, Class):
+            with_defaults(frame, definition)
+        else:
+            calls.follow(frame, definition, Arguments())
+
+
+def with_defaults(frame: Frame, cls: Class) -> Record:
+    record = Record("config" if classes.is_config(frame.analysis, cls) else "instance", f"`{cls.name}`")
+    drafts.start(frame, record, Draft("defaults", At(cls.module.source, cls.node), cls.name))
+    classes.construct(frame, cls, Arguments(), None, record)
+    # In this document the defaults are what is written.
+    record.written = {
+        key: place for key, place in record.defaults.items() if place.name.source is cls.module.source
+    }
+    return record

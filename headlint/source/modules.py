@@ -1,0 +1,83 @@
+"""Finds what an import names, among the files near the one being checked."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from headlint.readers.text import Unreadable
+from headlint.source import parsing, statements
+from headlint.source.frames import Analysis, Frame, Module
+from headlint.source.values import Imported, Value
+
+# These are known by name. Reading their source would only be slow.
+_LIBRARIES = ("torch", "transformers", "math", "typing", "dataclasses", "argparse", "numpy")
+_MOST_PARENTS = 8
+_MOST_HOPS = 4
+
+
+def run(analysis: Analysis, module: Module) -> None:
+    frame = Frame(analysis, module, module.variables)
+    statements.run_function(frame, module.source.tree.body)
+
+
+def resolve(analysis: Analysis, value: Value, hops: int = 0) -> Value:
+    """The class, function or constant behind an import; the import itself if its source is not at hand."""
+    if not isinstance(value, Imported) or hops > _MOST_HOPS:
+        return value
+    path, _, name = value.path.rpartition(".")
+    if not path.strip("."):
+        path = value.path[: -len(name)]
+    module = load(analysis, path, value.module.source.file.disk.parent) if path else None
+    if module is None:
+        return value
+    if name in module.variables:
+        return resolve(analysis, module.variables[name], hops + 1)
+    return starred(analysis, module, name, hops + 1) or value
+
+
+def starred(analysis: Analysis, module: Module, name: str, hops: int = 0) -> Value:
+    """What one of the module's `import *` gives for `name`, or None."""
+    for path in module.starred:
+        found = resolve(analysis, Imported(f"{path}.{name}", module), hops)
+        if not isinstance(found, Imported):
+            return found
+    return None
+
+
+def load(analysis: Analysis, path: str, folder: Path) -> Module | None:
+    disk = find(path, folder)
+    if disk is None:
+        return None
+    if disk not in analysis.modules:
+        try:
+            source = parsing.load(disk, whatever_it_holds=True)
+        except Unreadable:  # It is reported when it is checked itself.
+            source = None
+        module = analysis.modules[disk] = source and Module(source)
+        if module:
+            run(analysis, module)
+    return analysis.modules[disk]
+
+
+def find(path: str, folder: Path) -> Path | None:
+    """The file of the module with this dotted path, as seen from `folder`."""
+    parts = [part for part in path.split(".") if part]
+    for root in _roots(path, folder):
+        base = root.joinpath(*parts)
+        for disk in (base.parent / f"{base.name}.py", base / "__init__.py")[not parts :]:
+            if os.path.isfile(disk):  # noqa: PTH113 - Path.is_file raises where it is not permitted.
+                return disk
+    return None
+
+
+def _roots(path: str, folder: Path) -> Iterator[Path]:
+    above = [folder, *folder.parents]
+    if dots := len(path) - len(path.lstrip(".")):
+        yield from above[dots - 1 : dots]
+    elif path.partition(".")[0] not in _LIBRARIES:
+        for root in above[:_MOST_PARENTS]:
+            yield from (root, root / "src")
+            if os.path.lexists(root / ".git"):
+                return

@@ -1,0 +1,100 @@
+"""What names suggest. They are trusted only at the roots: config keys, parameters, constants and layers."""
+
+import re
+from functools import cache
+from typing import Literal
+
+from headlint.geometry.family import Role
+from headlint.geometry.spellings import SPELLINGS
+
+# Queries, keys, values, the three fused, and the heads after attention has mixed them.
+Stream = Literal["q", "k", "v", "kv", "qkv", "out"]
+
+_IN_CODE: dict[Role, tuple[str, ...]] = {
+    "width": (
+        *("emb_dim", "embed_dims", "embed_size", "emb_size", "embedding_dim", "dim_model", "latent_dim"),
+        *("model_dimension", "d_embed", "n_state", "hidden_dim", "hidden"),
+    ),
+    "heads": ("num_head", "nheads", "head_num", "num_attn_heads", "n_attention_heads", "num_q_heads"),
+    "kv_heads": ("kv_heads", "n_kv_head", "num_kv_head", "num_heads_kv", "n_key_value_heads"),
+    "head_dim": ("attention_head_size", "size_per_head", "dim_per_head", "headdim", "head_dims"),
+    "layers": ("num_layer", "nlayers", "num_blocks", "n_blocks"),
+}
+
+# Per role, its names, the most telling first.
+NAMES = {role: tuple(dict.fromkeys((*SPELLINGS[role], *more))) for role, more in _IN_CODE.items()}
+ROLES = {name: role for role, names in NAMES.items() for name in names}
+
+
+@cache
+def role_of(name: str) -> Role | None:
+    return ROLES.get(name.lower().lstrip("_"))
+
+
+def is_head_size(name: str) -> bool:
+    return role_of(name) == "head_dim" or name.lower() in ("d_k", "dk", "hidden_size_per_attention_head")
+
+
+_CONFIG = re.compile(r"(?:^|_)(?:config|cfg|conf|configuration|args|hparams|params|opt|hp)$", re.I)
+_CONFIG_CLASS = re.compile(r"(?:Config|Configuration|Cfg|Args|Arguments|Params|Options|Settings)(?:Base)?$")
+
+
+@cache
+def is_config(name: str) -> bool:
+    return bool(_CONFIG.search(name))
+
+
+@cache
+def is_config_class(name: str) -> bool:
+    return bool(_CONFIG_CLASS.search(name))
+
+
+@cache
+def words(name: str) -> tuple[str, ...]:
+    """The parts of a snake_case, CamelCase or dotted name, in lower case."""
+    return tuple(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name))
+
+
+_STREAMS: dict[str, Stream] = {
+    **dict.fromkeys(("q", "query", "queries", "wq", "xq"), "q"),
+    **dict.fromkeys(("k", "key", "keys", "wk", "xk"), "k"),
+    **dict.fromkeys(("v", "value", "values", "wv", "xv"), "v"),
+    **dict.fromkeys(("kv", "wkv", "keyvalue"), "kv"),
+    **dict.fromkeys(("qkv", "wqkv", "querykeyvalue", "cattn"), "qkv"),
+    **dict.fromkeys(("o", "wo", "out"), "out"),
+}
+_FILLER = {
+    *("proj", "projection", "to", "w", "linear", "lin", "fc", "layer", "weight", "bias", "states", "state"),
+    *("norm", "layernorm", "ln", "size", "dim", "shape", "features", "params", "flops", "rows"),
+}
+
+
+@cache
+def stream_of(name: str) -> Stream | None:
+    """The stream that a layer, tensor or weight is named for: `k_proj`, `layers.0.self_attn.wk.weight`."""
+    parts = [part for part in name.split(".") if part not in ("weight", "bias", "")]
+    return _STREAMS.get("".join(word for word in words(parts[-1]) if word not in _FILLER)) if parts else None
+
+
+@cache
+def is_kv_cache(name: str) -> bool:
+    found = set(words(name))
+    about_kv = found & {"k", "v", "kv", "key", "value", "keys", "values"}
+    return "kvcache" in found or bool(about_kv and found & {"cache", "caches", "past", "bytes", "buffer"})
+
+
+def is_scale(name: str) -> bool:
+    return name in ("scale", "scaling", "softmax_scale", "sm_scale", "attn_scale", "scale_factor")
+
+
+_TOWERS = {
+    **dict.fromkeys(("vision", "visual", "image", "vit", "siglip", "clip", "video"), "vision"),
+    **dict.fromkeys(("audio", "speech", "whisper", "conformer"), "audio"),
+    **dict.fromkeys(("text", "llm", "language"), "text"),
+    **{word: word for word in ("perceiver", "resampler", "projector", "draft", "talker")},
+}
+
+
+def tower_of(name: str) -> str | None:
+    """The part of a multimodal model that a class, function, parameter or config block is named for."""
+    return next((_TOWERS[word] for word in reversed(words(name)) if word in _TOWERS), None)

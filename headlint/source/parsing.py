@@ -1,0 +1,132 @@
+"""Python files as syntax trees, and the way from a node back to its text."""
+
+from __future__ import annotations
+
+import ast
+import io
+import tokenize
+import warnings
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from headlint.readers.text import Malformed, Span, TextFile, decode, not_checked, read_bytes
+from headlint.source import signs
+
+MAX_BYTES = 2 << 20
+
+Node = ast.expr | ast.stmt | ast.keyword | ast.arg
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    file: TextFile
+    tree: ast.Module
+    # The text that was parsed: the file's, or a stand-in of the same length without newer syntax.
+    parsed: str
+    signs: list[int]
+
+    def shows_sign(self, node: ast.stmt) -> bool:
+        starts, last = self.file.line_starts, node.end_lineno or node.lineno
+        index = bisect_left(self.signs, starts[node.lineno - 1])
+        return index < len(self.signs) and (last >= len(starts) or self.signs[index] < starts[last])
+
+    def span(self, node: Node) -> Span:
+        start = self._offset(node.lineno, node.col_offset)
+        return Span(self.file, start, self._offset(node.end_lineno or node.lineno, node.end_col_offset or 0))
+
+    def _offset(self, line: int, utf8_column: int) -> int:
+        start = self.file.line_starts[line - 1]
+        if self._is_ascii:
+            return start + utf8_column
+        return start + len(self.parsed[start : start + utf8_column].encode()[:utf8_column].decode())
+
+    @cached_property
+    def _is_ascii(self) -> bool:
+        return self.parsed.isascii()
+
+    def comments(self, word: str) -> list[Span]:
+        """The comments that hold `word`."""
+        if word not in self.parsed:
+            return []
+        found = []
+        for token in tokenize.generate_tokens(io.StringIO(self.parsed, newline=None).readline):
+            if token.type == tokenize.COMMENT and word in token.string:
+                start = self.file.offset(token.start[0], token.start[1] + 1)
+                found.append(Span(self.file, start, start + len(token.string)))
+        return found
+
+
+class At(NamedTuple):
+    """A node in its file. The span is worked out only if someone asks."""
+
+    source: Source
+    node: Node
+
+    @property
+    def span(self) -> Span:
+        return self.source.span(self.node)
+
+
+def load(disk: Path, *, whatever_it_holds: bool = False) -> Source | None:
+    """None for a file that shows no sign of attention. Raises `Unreadable`."""
+    raw = read_bytes(disk, MAX_BYTES)
+    if len(raw) > MAX_BYTES:
+        raise not_checked(disk, f"it is larger than {MAX_BYTES >> 20} MiB")
+    file = _decoded(disk, raw)
+    return _source(file) if whatever_it_holds or _signs(file.text) else None
+
+
+def _decoded(disk: Path, raw: bytes) -> TextFile:
+    try:
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(raw).readline)
+        if b"\0" not in raw:
+            return TextFile.of(disk, raw.decode(encoding), encoding)
+    except (SyntaxError, ValueError, LookupError):
+        pass
+    # Python refuses this file. It is read all the same, to see whether it is worth a report.
+    return decode(disk, raw)
+
+
+_signs = lru_cache(maxsize=8)(signs.offsets)
+
+
+# A config module is asked for again by the modelling files beside it.
+@lru_cache(maxsize=8)
+def _source(file: TextFile) -> Source:
+    if file.encoding.startswith(("utf-16", "utf-32")):
+        raise Malformed(
+            f"Python refuses source saved as {file.encoding.upper()}; save it as UTF-8", Span(file)
+        )
+    try:
+        return Source(file, _parse(file, file.text), file.text, _signs(file.text))
+    except UnicodeEncodeError as error:
+        place = Span(file, error.start, error.end)
+        raise Malformed("not valid Python: this byte is not UTF-8", place) from None
+    except (SyntaxError, ValueError) as error:
+        from headlint.source.newer_syntax import stand_in
+
+        if (older := stand_in(file)) is None:
+            raise _explain(file, error) from None
+    try:
+        return Source(file, _parse(file, older), older, _signs(file.text))
+    except (SyntaxError, ValueError) as error:
+        place = _explain(file, error).span
+        raise not_checked(file.disk, f"line {place.line} has syntax that this Python cannot read") from None
+
+
+def _parse(file: TextFile, text: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):  # Such as invalid escapes, which are not ours to report.
+        return ast.parse(text, file.disk.name)
+
+
+def _explain(file: TextFile, error: SyntaxError | ValueError) -> Malformed:
+    if isinstance(error, SyntaxError) and error.lineno:
+        line = min(error.lineno, len(file.line_starts))
+        start = file.offset(line, min(max(error.offset or 1, 1), len(file.line(line)) + 1))
+    else:
+        start = max(file.text.find("\0"), 0)
+    cause = error.msg if isinstance(error, SyntaxError) else error
+    return Malformed(f"not valid Python: {cause}", Span(file, start, min(start + 1, len(file.text))))
