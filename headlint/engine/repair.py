@@ -1,12 +1,210 @@
-"""Picks the first of a rule's proposals that clears the finding and adds no other."""
+"""Turns the rules' proposals into fixes, by trying each in memory and running the rules again.
+
+The fixes of one document are chosen together, so that any one of them, or all of them, can be applied.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import reduce
+from operator import add
+from typing import NamedTuple
 
 from headlint.engine.checker import Checker, Raised
-from headlint.engine.diagnostic import Fix
-from headlint.readers.document import Document
+from headlint.engine.diagnostic import Fix, Severity
+from headlint.fixes import effect
+from headlint.fixes.edits import Uneditable, clash
+from headlint.fixes.keys import edits_for
+from headlint.geometry.attention import Attention, Quantity
+from headlint.readers.document import Document, Key, KeyPath, Repair
+
+# For one document: proposals tried, and geometries judged in trying them.
+_TRIALS = 200
+_JUDGED = 4000
+# Values tried for one key, and proposals joined into one fix.
+_VALUES_PER_KEY = 8
+_CHAIN = 3
+# The fix itself and the alternatives that its title mentions.
+_WAYS = 3
+# Every repair differs from the base revision, so this rule cannot veto one.
+_ABOUT_HISTORY = "geometry-changed"
+
+# The message is part of it: a value that only changes a finding's numbers has not satisfied that rule.
+Identity = tuple[str, object, str]
 
 
-def choose_fix(
-    checker: Checker, raised: Raised, all_raised: list[Raised], document: Document | None
-) -> Fix | None:
-    ready = next((repair for repair in raised.finding.repairs if repair.edits), None)
-    return Fix(ready.title, ready.safe, ready.edits) if ready else None
+class _State(NamedTuple):
+    """The document after some repairs, and the errors and warnings that it still has."""
+
+    document: Document
+    faults: dict[Identity, Raised]
+    repairs: tuple[Repair, ...] = ()
+
+    def since(self, earlier: _State) -> Repair:
+        return reduce(add, self.repairs[len(earlier.repairs) :])
+
+
+def choose_fixes(
+    checker: Checker, all_raised: Sequence[Raised], document: Document | None
+) -> list[Fix | None]:
+    """A fix or None for each finding."""
+    chosen = _Search(checker, all_raised, document).fixes() if document else {}
+    return [chosen.get(_identity(raised)) or _ready(raised) for raised in all_raised]
+
+
+def _ready(raised: Raised) -> Fix | None:
+    """Replacements in code are taken as the rule gives them."""
+    for repair in raised.finding.repairs:
+        if repair.edits and not repair.changes and raised.severity is not Severity.NOTE:
+            return Fix(repair.title, repair.safe, repair.edits)
+    return None
+
+
+class _Search:
+    def __init__(self, checker: Checker, all_raised: Sequence[Raised], document: Document) -> None:
+        self._checker = checker
+        self._disk = document.file.disk
+        self._start = _State(document, self._faults(all_raised))
+        geometries = checker.context.resolve(document)
+        self._trials_left = min(_JUDGED // max(len(geometries), 1), _TRIALS)
+        self._edited = {path for attention in geometries for path in self._just_edited(attention)}
+
+    def fixes(self) -> dict[Identity, Fix]:
+        safe = dict(self._safe_fixes())
+        fixes: dict[Identity, Fix] = {}
+        state, passed = self._start, set(safe)
+        while self._trials_left and (pending := [name for name in state.faults if name not in passed]):
+            # One value is often behind several findings, and one of their proposals then clears them all.
+            subject = state.faults[pending[0]].subject
+            rivals = [name for name in pending if state.faults[name].subject is subject]
+            ways = sorted((way for name in rivals for way in self._ways(state, name)), key=self._rank)
+            if not ways:
+                passed.update(rivals)
+                continue
+            cleared = state.faults.keys() - ways[0].faults.keys()
+            if self._stands_alone(ways[0].since(state), cleared, fixes):
+                fixes |= dict.fromkeys(cleared, self._fix(state, ways))
+            else:
+                fixes = dict.fromkeys([*fixes, *cleared], self._fix(self._start, ways))
+            state = ways[0]
+        return fixes | safe
+
+    def _rank(self, way: _State) -> tuple[int, bool, int]:
+        return len(way.faults), not any(map(self._is_edited, way.repairs)), len(way.repairs)
+
+    def _stands_alone(self, repair: Repair, cleared: set[Identity], earlier: dict[Identity, Fix]) -> bool:
+        """Whether the repair works both with and without the earlier fixes."""
+        if not earlier:
+            return True
+        alone = self._after(self._start, repair)
+        if not alone or not alone.faults.keys() <= self._start.faults.keys() - cleared:
+            return False
+        others = [edit for fix in earlier.values() for edit in fix.edits]
+        return not clash([*others, *edits_for(self._start.document, repair.changes)])
+
+    def _safe_fixes(self) -> Iterator[tuple[Identity, Fix]]:
+        """A safe repair changes no number, so a finding that appears after it was only hidden before."""
+        for name, raised in self._start.faults.items():
+            for repair in raised.finding.repairs:
+                if repair.safe and (after := self._after(self._start, repair)) and name not in after.faults:
+                    edits = edits_for(self._start.document, repair.changes) + repair.edits
+                    yield name, Fix(repair.title, True, edits)
+                    break
+
+    def _ways(self, state: _State, name: Identity) -> list[_State]:
+        return self._clear(state, state.faults[name], state.faults.keys() - {name}, _CHAIN, _WAYS)
+
+    def _clear(
+        self, state: _State, raised: Raised, allowed: set[Identity], depth: int, most: int
+    ) -> list[_State]:
+        """States with no fault besides `allowed`, each reached by changing other keys."""
+        ways: dict[frozenset[KeyPath], _State] = {}
+        nearly: dict[frozenset[KeyPath], _State] = {}
+        tried: Counter[frozenset[KeyPath]] = Counter()
+        for repair in sorted(raised.finding.repairs, key=lambda repair: not self._is_edited(repair)):
+            paths = _paths(repair)
+            tried[paths] += 1
+            if paths in ways or tried[paths] > _VALUES_PER_KEY or not (after := self._after(state, repair)):
+                continue
+            if after.faults.keys() <= allowed:
+                ways[paths] = after
+                if len(ways) == most:
+                    break
+            elif _identity(raised) not in after.faults:
+                nearly.setdefault(paths, after)
+        if ways or depth == 1:
+            return list(ways.values())
+        for after in nearly.values():
+            for name, caused in after.faults.items():
+                if name not in allowed and (chained := self._clear(after, caused, allowed, depth - 1, 1)):
+                    return chained
+        return []
+
+    def _after(self, state: _State, repair: Repair) -> _State | None:
+        """None if the repair cannot be written, or would undo an earlier one."""
+        if not self._trials_left or not repair.changes:
+            return None
+        if any(_overlap(_paths(repair), _paths(earlier)) for earlier in state.repairs):
+            return None
+        repairs = (*state.repairs, repair)
+        # A plugin can propose anything, such as removing a key that is not there.
+        with suppress(Uneditable, LookupError, TypeError, ValueError):
+            edits_for(self._start.document, reduce(add, repairs).changes)
+            document = state.document.changed(repair.changes)
+            self._trials_left -= 1
+            return _State(document, self._faults(self._checker.judge(document)), repairs)
+        return None
+
+    def _fix(self, state: _State, ways: Sequence[_State]) -> Fix:
+        """The first way on from `state`, with a title that mentions the others."""
+        best = ways[0]
+        distinct: dict[frozenset[KeyPath], _State] = {}
+        for way in ways:
+            if way.faults.keys() <= best.faults.keys():
+                distinct.setdefault(_paths(way.since(state)), way)
+        resolve = self._checker.context.resolve
+        before = resolve(state.document)
+        title, *others = [
+            way.since(state).title + effect.on_cache(before, resolve(way.document))
+            for way in list(distinct.values())[:_WAYS]
+        ]
+        if others:
+            title += f". Or {', or '.join(others)}"
+        repair = best.since(state)
+        return Fix(title, repair.safe, edits_for(self._start.document, repair.changes) + repair.edits)
+
+    def _faults(self, all_raised: Sequence[Raised]) -> dict[Identity, Raised]:
+        return {
+            _identity(raised): raised
+            for raised in all_raised
+            if raised.severity is not Severity.NOTE
+            and raised.rule != _ABOUT_HISTORY
+            and not self._checker.ignores(raised.rule, self._disk)
+        }
+
+    def _just_edited(self, attention: Attention) -> Iterator[KeyPath]:
+        before = self._checker.context.before(attention)
+        for role in ("width", "heads", "kv_heads", "head_dim", "layers") if before else ():
+            now, then = getattr(attention, role), getattr(before and before.attention, role, None)
+            if now and now.written and not (then and then.written and then.value == now.value):
+                yield now.key.path
+
+    def _is_edited(self, repair: Repair) -> bool:
+        return not self._edited.isdisjoint(_paths(repair))
+
+
+def _identity(raised: Raised) -> Identity:
+    at = raised.finding.at
+    key = at.key if isinstance(at, Quantity) else at
+    return raised.rule, key.path if isinstance(key, Key) else None, str(raised.finding.message)
+
+
+def _paths(repair: Repair) -> frozenset[KeyPath]:
+    renamed = [(*key.path[:-1], name) for key, action, name in repair.changes if action == "rename"]
+    return frozenset([*renamed, *(change.key.path for change in repair.changes)])
+
+
+def _overlap(some: frozenset[KeyPath], others: frozenset[KeyPath]) -> bool:
+    return any(one[: len(other)] == other[: len(one)] for one in some for other in others)

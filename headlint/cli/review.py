@@ -1,0 +1,83 @@
+"""`headlint review`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Mapping, Sequence
+
+from headlint.cli import check, options
+from headlint.engine import run as engine
+from headlint.errors import UsageError
+from headlint.readers.text import TextFile
+from headlint.report import github, services
+from headlint.review import pull
+from headlint.review.client import ApiError, Client
+from headlint.review.post import post, say
+
+# A token that may not write gets one of these; for a private repository GitHub answers 404.
+_NO_PERMISSION = (401, 403, 404)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "The token is read from GITHUB_TOKEN or GH_TOKEN, and the server from GITHUB_API_URL."
+    options.add_paths(parser)
+    group = parser.add_argument_group("pull request")
+    group.add_argument("--repo", metavar="OWNER/NAME", help="default: GITHUB_REPOSITORY")
+    group.add_argument("--pr", type=options.positive, metavar="NUMBER", help="default: the workflow's own")
+    group.add_argument("--dry-run", action="store_true", help="print the review, and post nothing")
+    group.add_argument(
+        "--report", metavar="FILE", help="post this JSON report; no file is checked, no settings are read"
+    )
+    options.add_rules(parser)
+    options.add_targets(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    wanted = pull.wanted(arguments.repo, arguments.pr)
+    if arguments.report:
+        from headlint.review import saved
+
+        if arguments.paths or arguments.config:
+            raise UsageError("--report takes the place of paths and settings")
+        # The workflow that made the report has already passed or failed on it.
+        return _deliver(wanted, saved.load(arguments.report), {}, arguments.dry_run)
+    settings = options.settings_from(arguments)
+    found = engine.check(arguments.paths, settings)
+    spans = [one.span for one in found] + [edit.span for one in found if one.fix for edit in one.fix.edits]
+    root = services.repository_root()
+    checked = {services.from_root(span.path, root): span.file for span in spans if span.file.text}
+    return _deliver(wanted, services.rows(found), checked, arguments.dry_run) or check.status(found, settings)
+
+
+def _deliver(
+    wanted: pull.Wanted, found: Sequence[services.Row], checked: Mapping[str, TextFile], dry_run: bool
+) -> int:
+    token = (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN") or "").strip()
+    client = Client(os.environ.get("GITHUB_API_URL") or "https://api.github.com", token)
+    if not dry_run:
+        github.write_summary(found)
+    if not found:
+        say("no findings")
+        return 0
+    if not token and not dry_run:
+        return _annotate(found, "GITHUB_TOKEN is not set")
+    try:
+        post(pull.PullRequest(client, wanted), found, checked, dry_run=dry_run)
+    except pull.Outdated as outdated:
+        say(f"nothing posted: {outdated}")
+    except ApiError as error:
+        if dry_run:
+            raise UsageError(str(error)) from None
+        if error.status not in _NO_PERMISSION:
+            _annotate(found, str(error))
+            return 2
+        return _annotate(
+            found, f"{error}. Posting needs `pull-requests: write`, which a fork's pull request never gets"
+        )
+    return 0
+
+
+def _annotate(found: Sequence[services.Row], why: str) -> int:
+    say(f"no review posted, so the findings are annotations: {why}")
+    sys.stdout.write(github.annotations(found))
+    return 0

@@ -1,0 +1,1 @@
+"""Span edits, and writing them to files."""

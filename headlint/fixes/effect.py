@@ -1,0 +1,34 @@
+"""What a repair does to the KV cache."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from headlint.geometry.attention import Attention
+from headlint.geometry.cache import bytes_per_token, readable_size
+from headlint.readers.document import KeyPath
+
+
+def on_cache(before: Sequence[Attention], after: Sequence[Attention]) -> str:
+    """A parenthesis for a fix's title, or nothing if the cache cannot be sized."""
+    old, new = _sizes(before), _sizes(after)
+    if not new:
+        return ""
+    changed = [block for block in new if new[block] != old.get(block)]
+    if not changed:
+        return " (same KV cache)"
+    was, now = sum(old.get(block, 0) for block in changed), sum(new[block] for block in changed)
+    facts = []
+    if all(one.layer_count for one in after if one.block.path in changed):
+        facts.append(f"{readable_size(now)} per token")
+    if was and now < was * 1000:
+        facts.append(f"{(now - was) / was:+.0%}")
+    return f" (KV cache {', '.join(facts)})" if facts else ""
+
+
+def _sizes(geometries: Sequence[Attention]) -> dict[KeyPath, int]:
+    sizes: dict[KeyPath, int] = {}
+    for one in geometries:
+        # One layer is enough for a percentage.
+        if size := bytes_per_token(replace(one, layer_count=one.layer_count or 1)):
+            sizes[one.block.path] = sizes.get(one.block.path, 0) + size
+    return sizes

@@ -1,0 +1,101 @@
+"""Applies fixes in memory and checks again, until none is left to apply."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from headlint.engine.diagnostic import Diagnostic, Fix
+from headlint.fixes.edits import applied, clash
+from headlint.fixes.files import Draft, LeftAlone, parses, real_path
+from headlint.readers.document import Edit
+from headlint.readers.text import UNSAVED, TextFile
+
+# Rounds that leave no fewer findings, before fixes are taken to be undoing each other.
+_IDLE_ROUNDS = 10
+
+
+@dataclass
+class Outcome:
+    drafts: dict[Path, Draft] = field(default_factory=dict)
+    titles: dict[Path, list[str]] = field(default_factory=dict)
+    # Why each file was left alone, by its name in reports.
+    refused: dict[str, str] = field(default_factory=dict)
+    remaining: list[Diagnostic] = field(default_factory=list)
+
+    def refuse(self, file: TextFile, why: str) -> None:
+        path = real_path(file)
+        self.refused[file.path] = why
+        self.drafts.pop(path, None)
+        self.titles.pop(path, None)
+        UNSAVED.pop(path, None)
+
+
+def fix(check: Callable[[], list[Diagnostic]], *, unsafe: bool, write: bool) -> Outcome:
+    outcome = Outcome(remaining=check())
+    try:
+        fewest, idle = len(outcome.remaining), 0
+        while _apply(_wanted(outcome.remaining, unsafe), outcome, give_up=idle >= _IDLE_ROUNDS):
+            outcome.remaining = check()
+            idle = 0 if len(outcome.remaining) < fewest else idle + 1
+            fewest = min(fewest, len(outcome.remaining))
+    finally:
+        UNSAVED.clear()
+    if write:
+        saved = [_save(draft, outcome) for draft in list(outcome.drafts.values())]
+        if not all(saved):
+            outcome.remaining = check()
+    return outcome
+
+
+def _wanted(found: Iterable[Diagnostic], unsafe: bool) -> list[Fix]:
+    return [one.fix for one in found if one.fix and (unsafe or one.fix.safe)]
+
+
+def _apply(fixes: Iterable[Fix], outcome: Outcome, *, give_up: bool) -> bool:
+    """One round. A fix that clashes with another waits for the next. False if nothing changed."""
+    taken: dict[Path, list[Edit]] = {}
+    for one in dict.fromkeys(fixes):
+        by_file: dict[Path, list[Edit]] = {}
+        for edit in one.edits:
+            by_file.setdefault(real_path(edit.span.file), []).append(edit)
+        if not all(_is_open(edits[0].span.file, outcome) for edits in by_file.values()):
+            continue
+        if any(clash([*taken.get(path, ()), *edits]) for path, edits in by_file.items()):
+            continue
+        for path, edits in by_file.items():
+            taken.setdefault(path, []).extend(edits)
+            outcome.titles.setdefault(path, []).append(one.title)
+    for path, edits in taken.items():
+        draft = outcome.drafts[path]
+        try:
+            if give_up:
+                raise LeftAlone("its fixes do not settle")
+            draft.text = applied(draft.text, edits)
+            UNSAVED[path] = draft.encoded(draft.text)
+            if not parses(replace(draft.original, text=draft.text)):
+                raise LeftAlone("it would no longer parse")
+        except LeftAlone as why:
+            outcome.refuse(draft.original, str(why))
+    outcome.drafts = {path: draft for path, draft in outcome.drafts.items() if path in outcome.titles}
+    return bool(taken)
+
+
+def _is_open(file: TextFile, outcome: Outcome) -> bool:
+    path = real_path(file)
+    if path not in outcome.drafts and file.path not in outcome.refused:
+        try:
+            outcome.drafts[path] = Draft.of(file)
+        except LeftAlone as why:
+            outcome.refuse(file, str(why))
+    return path in outcome.drafts and outcome.drafts[path].text == file.text
+
+
+def _save(draft: Draft, outcome: Outcome) -> bool:
+    try:
+        draft.save()
+    except LeftAlone as why:
+        outcome.refuse(draft.original, str(why))
+        return False
+    return True

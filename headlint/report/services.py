@@ -1,0 +1,57 @@
+"""What the formats for code hosts have in common."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from headlint.engine.diagnostic import Diagnostic
+from headlint.report.json import finding
+
+# A finding as the JSON report has it, which is all that a review of a fork gets to see.
+Row = dict[str, Any]
+
+
+def rows(diagnostics: Sequence[Diagnostic]) -> list[Row]:
+    """With paths from the repository's root, wherever in it headlint was started."""
+    found = [finding(one) for one in diagnostics]
+    root = repository_root()
+    for row in found:
+        for place in (row, *row["related"], *(row["fix"]["edits"] if row["fix"] else ())):
+            place["path"] = from_root(place["path"], root)
+    return found
+
+
+def repository_root() -> Path:
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if os.path.lexists(folder / ".git")), here)
+
+
+def from_root(path: str, root: Path) -> str:
+    """A host shows a symlink as its target's name, so a finding belongs on the target."""
+    if "://" not in path:
+        for disk in (Path(os.path.realpath(path)), Path(os.path.normpath(Path(path).absolute()))):
+            if disk.is_relative_to(root):
+                return disk.relative_to(root).as_posix()
+    return path
+
+
+def fix_label(safe: bool) -> str:
+    return "Fix" if safe else "Unsafe fix, which changes the model"
+
+
+def described(row: Row) -> str:
+    """The message, and the fix on a line of its own."""
+    fix = row["fix"]
+    return f"{row['message']}\n{fix_label(fix['safe'])}: {fix['title']}" if fix else str(row["message"])
+
+
+def worst_first(found: Sequence[Row]) -> list[Row]:
+    return sorted(found, key=lambda row: ("error", "warning", "note").index(row["severity"]))
+
+
+def as_json(report: object) -> str:
+    # A CI runner obeys `##[command]` anywhere in a line of its log.
+    return re.sub(r"##(?=(?:vso)?\[)", r"#\\u0023", json.dumps(report, indent=2)) + "\n"

@@ -1,0 +1,1 @@
+"""Posting findings to a GitHub pull request."""
