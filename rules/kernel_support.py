@@ -54,15 +54,14 @@ def check_recipe(document: Document, context: Context) -> Iterator[Finding]:
             attention, message = verdict.attention, _message(verdict)
             if attention.document is not document:
                 message = f"for the model in {attention.document.file.disk.name}, {message}"
+            # sdpa runs everything, so it is what remains when the other kernels refuse.
+            last_resort = (verdict.target, verdict.outcome) == ("sdpa", "falls back")
             yield Finding(
                 message,
                 at=key,
                 related={"head size": attention.blame(verdict.cause, attention.heads)},
                 repairs=[key.set("sdpa")] if key.name.endswith("implementation") else [],
-                # It runs everything, so it is what remains when the other kernels refuse.
-                severity=Severity.NOTE
-                if (verdict.target, verdict.outcome) == ("sdpa", "falls back")
-                else _severity(verdict),
+                severity=Severity.NOTE if last_resort else _severity(verdict),
             )
 
 
@@ -79,7 +78,7 @@ def _severity(verdict: Verdict) -> Severity:
 
 
 def _message(verdict: Verdict) -> str:
-    return verdict.message + (f"; {either(verdict.sizes[:2])} would work" if verdict.sizes else "")
+    return verdict.message + (f"; head size {either(verdict.sizes[:2])} would work" if verdict.sizes else "")
 
 
 def _repairs(attention: Attention, sizes: list[int]) -> list[Repair]:
@@ -87,6 +86,5 @@ def _repairs(attention: Attention, sizes: list[int]) -> list[Repair]:
     resized = [head_dim.set(size) for size in sizes[:2]] if head_dim else []
     if not head_dim or head_dim.written or not heads or not width:
         return resized
-    return [attention.set_heads(width.value // size) for size in sizes if width.value % size == 0][
-        :3
-    ] + resized
+    counts = [width.value // size for size in sizes if width.value % size == 0]
+    return [*map(attention.set_heads, counts[:3]), *resized]

@@ -39,7 +39,7 @@ def support(project, config, flags=""):
         ("flash-attn-2", 256, None, ""),
         ("flash-attn-2", 80, "note", "pads head size 80 to 96"),
         ("flash-attn-2", 100, "note", "to 128"),
-        ("flash-attn-2", 512, "error", "takes sizes up to 256; 192 or 256 would work"),
+        ("flash-attn-2", 512, "error", "takes sizes up to 256; head size 192 or 256 would work"),
         ("flash-attn-2 --gpu T4", 128, "error", "no fused kernel"),
         ("flash-attn-2 --dtype fp32", 128, "error", "float32"),
         ("flash-attn-3", 100, "error", "multiples of 8"),
@@ -96,7 +96,7 @@ def test_targets_come_from_settings_and_repeat(project):
 
 def test_group_size_counts_per_gpu(project):
     [finding] = support(project, llama(128, heads=28, kv_heads=4), "--target flashinfer")
-    assert "7 heads per KV head" in finding["message"]
+    assert "heads per KV head, not 7" in finding["message"]
     assert support(project, llama(128, kv_heads=1), "--target flashinfer")
     assert not support(project, llama(128, kv_heads=1), "--target flashinfer --tensor-parallel 4")
 

@@ -105,6 +105,15 @@ def test_a_busy_gpu_fails_nothing_and_is_tried_again(project, machine, smoke, er
     assert starts(python) == 2
 
 
+def test_a_torch_without_cuda_is_started_once_unless_the_user_insists(project, machine):
+    python = machine((), "def unable(device): raise RuntimeError('no CUDA')\nworker.start = unable")
+    write_models(project, 128)
+    assert (verdicts(project), verdicts(project), starts(python)) == ([], [], 1)
+    machine({128: "refused"})
+    assert verdicts(project, "--smoke always")
+    assert verdicts(project)
+
+
 def test_a_kernel_that_takes_no_geometry_says_nothing_about_this_one(project, machine):
     machine({64: "refused", 128: "refused"})
     write_models(project, 128)

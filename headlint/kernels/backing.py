@@ -13,12 +13,11 @@ from headlint.geometry.attention import Attention
 if TYPE_CHECKING:
     from headlint.kernels.results import Measurements
 
-# One of these exists wherever a GPU can be used: NVIDIA on Linux, in WSL and on Windows; ROCm.
+# One of these exists wherever an NVIDIA GPU can be used: on Linux, in WSL and on Windows.
 DRIVER_FILES = (
     "/dev/nvidiactl",
     "/usr/lib/wsl/lib/libcuda.so.1",
     os.environ.get("SYSTEMROOT", "/Windows") + "/System32/nvcuda.dll",
-    "/dev/kfd",
 )
 
 

@@ -51,9 +51,9 @@ def _measure(shapes: Sequence[Shape], settings: Settings) -> Measurements | None
         for kernel in python.kernels("cuda")
         for shape in dict.fromkeys([_CONTROL, *shapes])
     ]
-    results = _results(python, wanted, dtype)
+    results = _results(python, wanted, dtype, insist=settings.smoke == "always")
     if busy := next(filter(_busy, results), None):
-        _tell(f"the smoke test is incomplete, perhaps because the GPU is busy: {busy.reason}")
+        _tell(f"the smoke test is incomplete, so the table stands in: {busy.reason}")
     working = {
         one.trial.kernel: one.bench
         for one in results
@@ -75,14 +75,19 @@ def _measure(shapes: Sequence[Shape], settings: Settings) -> Measurements | None
     return Measurements(bench.gpu, generation, conclusive)
 
 
-def _results(python: trials.Interpreter, wanted: Sequence[Trial], dtype: str) -> list[Result]:
+def _results(
+    python: trials.Interpreter, wanted: Sequence[Trial], dtype: str, *, insist: bool
+) -> list[Result]:
     cache = ResultCache(python.packages, dtype)
-    results = {trial: result for trial in wanted if (result := cache.get(trial))}
+    known = filter(None, map(cache.get, wanted))
+    results = {one.trial: one for one in known if not (insist and one.outcome == "no-device")}
     missing = [trial for trial in wanted if trial not in results]
     with closing(trials.run(python.path, missing, "cuda", dtype)) as fresh:
         for result in fresh:
             results[result.trial] = result
-            cache.put(result)
+            # A torch that cannot use the GPU is remembered too, or it would slow every run down.
+            if result.outcome in ("passed", "refused", "no-device") and not _busy(result):
+                cache.put(result)
             if result.outcome == "timed-out":  # A commit must not wait that long for each of the rest.
                 break
     return [results[trial] for trial in wanted if trial in results]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Verdict(NamedTuple):
     target: str
     attention: Attention
-    # The size that the kernel meets: the head size, or the latent rank in a serving engine.
+    # The size to point at.
     cause: Quantity | None
     # "accepted", "padded", "falls back" or "refused"; "failed" if the smoke test crashed or computed wrongly.
     outcome: str
@@ -118,7 +118,9 @@ class Plan:
         if not (found := found or (None if measured_only else judge.listed(shape))):
             return None
         sizes = judge.working_sizes(shape) if found.outcome in ("falls back", "refused") else []
-        cause = attention.kv_rank if shape.decode else attention.head_dim
+        cause = attention.head_dim
+        if attention.kv_rank:  # No one key holds a latent model's head size.
+            cause = attention.kv_rank if shape.decode else attention.value_dim
         return Verdict(name, attention, cause, found.outcome, found.message, not found.only, sizes)
 
     def _chosen_verdicts(self, document: Document) -> Iterator[Verdict]:

@@ -128,7 +128,7 @@ def _loaded(config: Path, block: Key, settings: Settings) -> list[Attention]:
 
 def _mapping(value: object) -> dict[str, Any]:
     if isinstance(value, str):  # Engines take their overrides as JSON in a string.
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             value = json.loads(value)
     return value if isinstance(value, dict) else {}
 

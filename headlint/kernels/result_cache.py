@@ -13,9 +13,6 @@ from pathlib import Path
 from headlint.kernels import worker
 from headlint.kernels.results import Bench, Result, Trial
 
-# Any other outcome may pass on a second try.
-_LASTING = ("passed", "refused")
-
 
 class ResultCache:
     """One small file per result, so that runs side by side need no lock. A damaged file is a miss."""
@@ -28,11 +25,11 @@ class ResultCache:
     def get(self, trial: Trial) -> Result | None:
         with suppress(OSError, RuntimeError, ValueError, TypeError):
             bench, *rest = json.loads(self._file(trial).read_bytes())
-            return Result(trial, Bench(*bench), *rest)
+            return Result(trial, Bench(*bench) if bench else None, *rest)
         return None
 
     def put(self, result: Result) -> None:
-        if self._gpus and result.outcome in _LASTING:
+        if self._gpus:
             with suppress(OSError, RuntimeError):  # With no home folder to write in, every run measures.
                 file = self._file(result.trial)
                 file.parent.mkdir(parents=True, exist_ok=True)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from headlint.engine.settings import Settings
 from headlint.kernels import table
+from headlint.kernels.limits import explain
 from headlint.kernels.results import KERNEL_NAMES, Measurements
 from headlint.kernels.shape import Shape
-from headlint.kernels.table import ANY, Numbers, Row, Setup, Target
+from headlint.kernels.table import Row, Setup, Target
 
 OUTCOMES = ("accepted", "padded", "falls back", "refused")
 _LARGEST_SUGGESTION = 512
@@ -45,11 +46,12 @@ class Judge:
         self._working: dict[tuple[int, int], list[int]] = {}
 
     def listed(self, shape: Shape) -> Judgement | None:
-        """The worst that happens on any of the setups; None if the table was not read for them."""
+        """The worst that happens on any of the setups; None if the table does not cover them."""
         found = self._worst(shape, self._setups, self._rows)
-        return (
-            self._worst(shape, self._possible, self._rows) if found and found.outcome == "refused" else found
-        )
+        if found and found.outcome == "refused" and not found.only:
+            with_old_gpus = self._worst(shape, self._possible, self._rows)
+            return with_old_gpus if with_old_gpus and with_old_gpus.only else found
+        return found
 
     def working_sizes(self, shape: Shape) -> list[int]:
         """The head sizes that are accepted everywhere with these heads, nearest first."""
@@ -87,34 +89,16 @@ class Judge:
         setup, only = affected[0], _narrowing(affected, setups)
         where = f" {only}" if only else f" on {setup.gpu}" if setup.gpu == self._gpu else ""
         row = _first(rows, shape, setup)
-        if row is None:
-            message = f"{self._name} refuses {shape.sizes}{where}{self._limits(shape, setup)}"
-            return Judgement(outcome, message, only)
-        if outcome == "falls back":
-            message = f"{self._name} falls back to {row.kernel} for {shape.sizes}{where}"
-            return Judgement(
-                outcome, message + self._limits(shape, setup) * (rows is self._rows), only, row.kernel
-            )
+        if row is None or outcome == "falls back":
+            passed_over = rows[: rows.index(row)] if row else rows
+            reason = explain([one for one in self._preferred(setup) if one in passed_over], shape, setup)
+            verb = f"falls back to {row.kernel} for" if row else "refuses"
+            message = f"{self._name} {verb} {shape.sizes}{where}: {reason}"
+            return Judgement(outcome, message, only, row.kernel if row else "")
         if padding := _padding(row, shape):
-            return Judgement(
-                outcome, f"{self._name} pads {shape.sizes} to {padding}{where}", only, str(padding)
-            )
+            padded = f"values of {shape.value_dim}" if padding == shape.head_dim else shape.sizes
+            return Judgement(outcome, f"{self._name} pads {padded} to {padding}{where}", only, str(padding))
         return Judgement(outcome, f"{self._name} accepts {shape.sizes}{where}")
-
-    def _limits(self, shape: Shape, setup: Setup) -> str:
-        """Why the kernels that the target prefers do not take this shape."""
-        rows = self._preferred(setup)
-        if not rows:
-            return f": it has no fused kernel for {setup.dtype} {setup.mode} on {setup.gpu}"
-        if shape.heads % shape.kv_heads:
-            return f": {shape.heads} heads cannot share {shape.kv_heads} KV heads"
-        rows = [row for row in rows if row.decode == shape.decode] or rows
-        if shape.head_dim == shape.value_dim:  # The rows for unequal sizes are beside the point.
-            rows = [row for row in rows if not _for_unequal_sizes(row)] or rows
-        by_kernel: dict[str, list[str]] = {}
-        for row in rows:
-            by_kernel.setdefault(row.kernel, []).append(_described(row, shape))
-        return ": " + "; ".join(f"{name} takes {', and '.join(parts)}" for name, parts in by_kernel.items())
 
     def measured(self, shape: Shape, measured: Measurements) -> Judgement | None:
         """None unless the smoke test ran the target's first kernel on a GPU that the user may mean."""
@@ -175,24 +159,3 @@ def _narrowing(affected: Sequence[Setup], setups: Sequence[Setup]) -> str:
         f"on {', '.join(gpus)}" if len(on_those) < len(setups) else "",
     ]
     return " ".join(filter(None, parts))
-
-
-def _for_unequal_sizes(row: Row) -> bool:
-    if row.pairs:
-        return all(size != values for size, values in row.pairs)
-    return bool(row.sizes.max) and isinstance(row.values, Numbers) and row.values not in (ANY, row.sizes)
-
-
-def _described(row: Row, shape: Shape) -> str:
-    if row.pairs:
-        text = " or ".join(f"{size} with values of {values}" for size, values in row.pairs)
-    else:
-        text = f"sizes {row.sizes}".strip()
-        if isinstance(row.values, Numbers):
-            text += f" with values {row.values}" * (
-                row.sizes != row.values and shape.value_dim not in row.values
-            )
-        elif shape.value_dim != shape.head_dim:
-            text += " with values no wider" if row.values == "narrower" else " with values of the same size"
-    group = shape.heads // shape.kv_heads
-    return text if group in row.groups else f"{text} for groups {row.groups} (here {group} heads per KV head)"
