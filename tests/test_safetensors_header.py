@@ -125,6 +125,7 @@ def test_fuzzed_files_are_read_as_safetensors_reads_them(tmp_path):
     rng, file, accepted = random.Random(7), tmp_path / "model.safetensors", 0
     rounds = int(os.environ.get("HEADLINT_FUZZ_ROUNDS", 4000))
     for _ in range(rounds):
+        file.unlink(missing_ok=True)  # Overwriting makes some file systems wait for the disk.
         file.write_bytes(raw := damaged(rng))
         try:
             ours = {name: (tensor.dtype, list(tensor.shape)) for name, tensor in read_header(file).items()}
@@ -134,10 +135,10 @@ def test_fuzzed_files_are_read_as_safetensors_reads_them(tmp_path):
             theirs = {name: (view["dtype"], view["shape"]) for name, view in safetensors.deserialize(raw)}
         except safetensors.SafetensorError as error:
             theirs = None
-            # Ours takes a header without its tensors, and a type that a later release may add.
+            # Ours takes a header without its tensors, a type that a later release may add, and -0.
             if len(raw) == 8 + int.from_bytes(raw[:8], "little") and "not fully covered" in str(error):
                 continue
-            if "unknown variant" in str(error):
+            if "unknown variant" in str(error) or "`-0.0`" in str(error):
                 continue
         assert ours == theirs, raw
         accepted += theirs is not None

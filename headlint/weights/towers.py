@@ -41,7 +41,7 @@ _NUMBERED = re.compile(r"(.*?)\.(\d{1,6})\.(.*)", re.ASCII)
 _SELF_ATTENTION = re.compile(
     r"(?P<shared>albert_layers\.0\.)?(?:layer\.0\.|norm_attn_norm\.)?"
     r"(?:self_?att(?:n|ention)|att(?:n1?|ention)|multi_head_attention|mixer|temporal_block)"
-    r"(?:\.(?:self|attention|attn|output))?\.(?P<name>\w+(?:\.0)?)(?:\.linear)?(?P<kind>\.weight|\.qweight)?",
+    r"(?:\.(?:self|attention|attn|output))?\.(?!weight)(?P<name>\w+(?:\.0)?)(?:\.linear)?(?P<kind>\.\w+)?",
     re.IGNORECASE,
 )
 # A multi-token prediction layer is numbered on from the last real one, and loaders pass it over.
@@ -88,7 +88,7 @@ def towers_of(file: str, tensors: Iterable[tuple[str, Tensor | None]]) -> list[T
             layer = tower.layers.setdefault(number, {})
             if match["shared"]:
                 tower.depth = None
-            if tensor and match["kind"] != ".qweight" and (saved := _measured(name, part, tensor)):
+            if tensor and match["kind"] in (".weight", None) and (saved := _measured(name, part, tensor)):
                 layer[part] = saved
     for prefix, tower in towers.items():
         real = numbers[prefix] - predicting.get(prefix, set())

@@ -1,0 +1,89 @@
+"""The geometry differs from the `--base` revision, and the weights beside the config do not.
+
+## Why it matters
+Trained weights work with one geometry, but several load: 9 heads over 3 KV heads and 18 over 6 have the
+same shapes. No loader complains, and the model writes garbage. The hook compares with `HEAD`.
+
+It is a note when no weights are there, when git does not track them, or when the old geometry could not
+have worked with them. When the weights changed too, nothing is reported.
+
+## When the change is meant
+Commit the new weights with the config. If they come later, or the old config was the wrong one, skip the
+hook once with `SKIP=headlint git commit`, or run with `--ignore geometry-changed`. The finding ends when
+the base revision has the change. For a folder where configs always move first, use `per-path-ignores`.
+
+## Fix safety
+There is no fix: only you know whether the config or the weights should give way.
+"""
+
+from collections.abc import Iterator
+
+from headlint.api import (
+    Attention,
+    Context,
+    Finding,
+    Quantity,
+    Severity,
+    bytes_per_token,
+    readable_size,
+    rule,
+)
+
+_LABELS = {
+    "heads": "heads",
+    "kv_heads": "KV heads",
+    "head_dim": "head size",
+    "width": "width",
+    "layers": "layers",
+    "kv_rank": "latent rank",
+    "value_dim": "value size",
+    "rotary_dim": "rotary size",
+}
+_HARMLESS = {
+    "absent": "no weights are beside it",
+    "untracked": "git does not track the weights beside it, so see that they were trained this way",
+}
+
+
+@rule("geometry-changed", severity=Severity.WARNING)
+def check(attention: Attention, context: Context) -> Iterator[Finding]:
+    before = context.before(attention)
+    if not before or not (changes := _changes(before.attention, attention)) or before.weights == "changed":
+        return
+    steps = ", ".join(f"{label} {old.value} -> {new.value}" for label, (old, new) in changes.items())
+    then, now = bytes_per_token(before.attention), bytes_per_token(attention)
+    if then and now:
+        sizes = (
+            f"stays {readable_size(now)}" if then == now else f"{readable_size(then)} -> {readable_size(now)}"
+        )
+        steps += f" (KV cache {sizes} per token)"
+    remark = _HARMLESS.get(before.weights)
+    if not remark and _was_broken(before.attention, context):
+        remark = "the old values could not have worked with the weights"
+    harm = "the weights did not change, so they will give garbage or fail to load; if this is meant, pass "
+    yield Finding(
+        f"since {before.ref}: {steps}; {remark or f'{harm}`--ignore geometry-changed` or set SKIP=headlint'}",
+        at=attention.blame(*(new for _, new in changes.values())),
+        related={f"was {old.value}": new for old, new in changes.values()},
+        severity=Severity.NOTE if remark else None,
+    )
+
+
+def _changes(old: Attention, new: Attention) -> dict[str, tuple[Quantity, Quantity]]:
+    changes = {}
+    for name, label in _LABELS.items():
+        then, now = getattr(old, name), getattr(new, name)
+        if then and now and then.value != now.value:
+            sizes = [one.head_dim and one.head_dim.value for one in (old, new)]
+            # These two mostly just follow the head size.
+            if name not in ("value_dim", "rotary_dim") or sizes != [then.value, now.value]:
+                changes[label] = then, now
+    return changes
+
+
+def _was_broken(old: Attention, context: Context) -> bool:
+    if old.heads and old.kv_heads and old.heads.value % old.kv_heads.value:
+        return True
+    weights = context.weights(old)
+    wrong_depth = weights and weights.layers and old.layers and weights.layers != old.layers.value
+    return bool(weights and (weights.mismatches or wrong_depth))

@@ -1,0 +1,267 @@
+"""`--base` and `--new-only`, in real git repositories."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from checkpoints import SMOL, llama, pointer, save
+
+RECUT = SMOL | {"num_attention_heads": 18, "num_key_value_heads": 6}
+UNEVEN = SMOL | {"num_key_value_heads": 2}
+
+
+def git(*arguments, check=True):
+    return subprocess.run(["git", *arguments], check=check, capture_output=True, text=True)
+
+
+def commit():
+    git("add", "-A")
+    git("commit", "-m", "Save")
+
+
+@pytest.fixture
+def repo(project, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("GIT_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    git("init")
+    git("config", "user.name", "test")
+    git("config", "user.email", "test@example.com")
+    project.write("config.json", SMOL)
+    return project
+
+
+def changed(repo, *arguments):
+    return [
+        found for found in repo.findings("--base", "HEAD", *arguments) if found["rule"] == "geometry-changed"
+    ]
+
+
+def verdict(repo, *arguments):
+    return [found["severity"] for found in changed(repo, *arguments)]
+
+
+def new(repo, *arguments):
+    return [(found["path"], found["rule"]) for found in repo.loud("--base", "HEAD", "--new-only", *arguments)]
+
+
+def test_recut_heads_load_and_are_reported_with_before_and_after(repo):
+    save(repo.root / "model.safetensors", llama())
+    commit()
+    assert repo.loud("--base", "HEAD") == []
+    repo.write("config.json", RECUT)
+    assert repo.loud() == []
+    [found] = repo.loud("--base", "HEAD")
+    assert (found["rule"], found["severity"], found["line"]) == ("geometry-changed", "warning", 4)
+    assert "heads 9 -> 18, KV heads 3 -> 6, head size 64 -> 32 (KV cache stays 1.5 KiB" in found["message"]
+    assert repo.run("check", "--base", "HEAD", "--ignore", "geometry-changed").status == 0
+
+
+def test_without_weights_it_is_a_note(repo):
+    repo.write("training_args.bin", b"x")
+    commit()
+    repo.write("config.json", SMOL | {"num_key_value_heads": 9})
+    [found] = changed(repo)
+    assert found["severity"] == "note"
+    assert "KV cache 1.5 KiB -> 4.5 KiB per token" in found["message"]
+
+
+OLD, NEW = b"old weights", b"new weights"
+
+
+@pytest.mark.parametrize("staged", [False, True])
+@pytest.mark.parametrize(
+    ("then", "now", "expected"),
+    [
+        (OLD, OLD, ["warning"]),
+        (OLD, NEW, []),
+        (pointer(OLD), pointer(OLD), ["warning"]),
+        (pointer(OLD), pointer(NEW), []),
+        (pointer(OLD), OLD, ["warning"]),
+        (pointer(OLD), NEW, []),
+        (pointer(OLD), NEW * 2, []),
+    ],
+)
+def test_weights_are_compared_by_blob_or_lfs_id(repo, then, now, expected, staged):
+    repo.write("pytorch_model.bin", then)
+    commit()
+    repo.write("config.json", RECUT)
+    os.utime(repo.write("pytorch_model.bin", now), (1, 1))
+    if staged:
+        git("add", "-A")
+    assert verdict(repo) == expected
+
+
+@pytest.mark.parametrize("other", ["adapter_model.safetensors", "optimizer.pt", "model.onnx", "tf_model.h5"])
+def test_other_files_do_not_count_as_the_weights(repo, other):
+    repo.write("model.safetensors", pointer(OLD))
+    repo.write(other, OLD)
+    commit()
+    repo.write("config.json", RECUT)
+    repo.write(other, NEW)
+    assert verdict(repo) == ["warning"]
+
+
+def test_weights_replaced_removed_or_untracked(repo):
+    old = repo.write("pytorch_model.bin", OLD)
+    commit()
+    repo.write("config.json", RECUT)
+    git("rm", old.name)
+    assert "no weights are beside it" in changed(repo)[0]["message"]
+    save(repo.root / "model.safetensors", llama())
+    assert verdict(repo) == []
+    repo.write(".gitignore", "*.safetensors\n")
+    commit()
+    repo.write("config.json", SMOL)
+    assert verdict(repo) == ["note"]
+    assert "git does not track the weights" in changed(repo)[0]["message"]
+
+
+def test_repairing_a_config_that_never_fitted_does_not_fail(repo):
+    save(repo.root / "model.safetensors", llama(key=576))
+    commit()
+    repo.write("config.json", SMOL | {"num_key_value_heads": 9})
+    assert verdict(repo) == ["note"]
+
+
+def test_same_geometry_in_other_words_is_no_change(repo):
+    repo.write("pytorch_model.bin", OLD)
+    commit()
+    repo.write("config.json", {"head_dim": 64, "vocab_size": 5} | SMOL)
+    assert verdict(repo) == []
+
+
+def test_only_the_changed_tower_is_reported_from_any_folder(repo, monkeypatch):
+    vision = {"hidden_size": 768, "num_attention_heads": 12}
+    repo.write("mö del/config.json", {"text_config": SMOL, "vision_config": vision})
+    repo.write("mö del/pytorch_model.bin", OLD)
+    commit()
+    repo.write(
+        "mö del/config.json", {"text_config": SMOL, "vision_config": vision | {"num_attention_heads": 6}}
+    )
+    monkeypatch.chdir("mö del")
+    [found] = changed(repo)
+    assert (found["path"], found["severity"]) == ("config.json", "warning")
+    assert "heads 12 -> 6" in found["message"]
+
+
+def test_recipe_is_compared_too(repo):
+    repo.write("train.yaml", "model:\n  d_model: 512\n  n_heads: 8\n")
+    repo.write("pytorch_model.bin", OLD)
+    commit()
+    repo.write("train.yaml", "model:\n  d_model: 512\n  n_heads: 4\n")
+    assert [(found["path"], found["line"], found["severity"]) for found in changed(repo)] == [
+        ("train.yaml", 3, "note")
+    ]
+
+
+def test_base_revision_tells_which_split_was_trained(repo):
+    save(repo.root / "model.safetensors", llama())
+    commit()
+    repo.write("config.json", SMOL | {"num_attention_heads": 18})
+    [found] = [one for one in repo.loud("--base", "HEAD") if one["rule"] == "weights-mismatch"]
+    assert [(edit["line"], edit["text"]) for edit in found["fix"]["edits"]] == [(4, "9")]
+
+
+def test_first_commit_new_file_and_broken_past_have_no_before(repo):
+    assert repo.run("check", "--base", "HEAD").status == 0
+    repo.write("config.json", '{"model_type": "llama",')
+    commit()
+    repo.write("config.json", RECUT)
+    repo.write("added/config.json", RECUT)
+    assert repo.findings("--base", "HEAD") == repo.findings()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--base", "nowhere"], "--base nowhere: git knows no such revision"),
+        (["--base=--output=written"], "no such revision"),
+        (["--base", "HEAD:config.json"], "--base HEAD:config.json: git failed"),
+        (["--base", "0123456789" * 4], "--base 0123456789"),
+        (["--new-only"], "--new-only needs --base"),
+    ],
+)
+def test_bad_flags_cannot_run(repo, arguments, cause):
+    commit()
+    result = repo.run("check", *arguments)
+    assert result.status == 2
+    assert cause in result.err
+
+
+def test_base_needs_a_repository_and_git(repo, monkeypatch, tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    assert "is not in a git repository" in repo.run("check", "--base", "HEAD", "../config.json").err
+    monkeypatch.setenv("PATH", "")
+    assert "--base needs git" in repo.run("check", "--base", "HEAD").err
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the hook is a shell script")
+def test_as_a_hook_in_a_linked_worktree(repo, monkeypatch):
+    hook = repo.write(
+        ".git/hooks/pre-commit", f'#!/bin/sh\nexec "{sys.executable}" -m headlint check --base HEAD\n'
+    )
+    hook.chmod(0o755)
+    repo.write("m/config.json", SMOL)
+    repo.write("m/model.safetensors", pointer(OLD))
+    commit()
+    git("worktree", "add", "linked")
+    monkeypatch.chdir("linked")
+    repo.write("linked/m/config.json", RECUT)
+    assert "warning[geometry-changed]" in git("commit", "-am", "Recut", check=False).stderr
+    repo.write("linked/m/model.safetensors", pointer(NEW))
+    git("commit", "-am", "Retrain")
+
+
+def test_new_only_keeps_what_the_base_does_not_have(repo):
+    repo.write("old/config.json", UNEVEN)
+    repo.write("worse/config.json", UNEVEN)
+    commit()
+    assert repo.run("check", "--base", "HEAD", "--new-only").status == 0
+    repo.write("old/config.json", {"moves": "every line"} | UNEVEN)
+    repo.write("worse/config.json", SMOL | {"num_key_value_heads": 4})
+    repo.write("config.json", UNEVEN)
+    repo.write("added/config.json", UNEVEN)
+    assert new(repo) == [(f"{folder}config.json", "uneven-kv-groups") for folder in ("added/", "", "worse/")]
+
+
+@pytest.mark.parametrize("kept", ["blob", "lfs", "ignored"])
+def test_new_only_knows_an_old_mismatch_with_the_weights(repo, kept):
+    raw = save(repo.root / "model.safetensors", llama(key=576)).read_bytes()
+    repo.write(".gitignore", "*.safetensors\n" * (kept == "ignored"))
+    if kept == "lfs":
+        repo.write("model.safetensors", pointer(raw))
+    commit()
+    repo.write("model.safetensors", raw)
+    assert [found["rule"] for found in repo.loud()] == ["weights-mismatch"]
+    assert new(repo) == []
+
+
+def test_new_only_reports_weights_that_no_longer_fit(repo):
+    save(repo.root / "model.safetensors", llama())
+    commit()
+    save(repo.root / "model.safetensors", llama(key=576))
+    assert new(repo, "config.json") == [("config.json", "weights-mismatch")]
+
+
+PLUGIN = """
+from headlint.api import Finding, Severity, rule
+
+@rule("acme/any", severity=Severity.ERROR)
+def check(attention, context):
+    yield Finding("always", at=attention.heads)
+"""
+
+
+def test_settings_and_plugins_never_come_from_the_base(repo):
+    repo.write("checks/any.py", f"open({str(repo.root / 'ran')!r}, 'w')\n")
+    repo.write(".headlint.yaml", "plugins: [./checks]\nignore: [uneven-kv-groups]\n")
+    repo.write("config.json", UNEVEN)
+    commit()
+    repo.write("checks/any.py", PLUGIN)
+    repo.write(".headlint.yaml", "plugins: [./checks]\n")
+    assert {found["rule"] for found in repo.loud()} == {"acme/any", "uneven-kv-groups"}
+    assert new(repo) == []
+    assert not (repo.root / "ran").exists()
