@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from headlint.geometry.family import Family, Stack
+from headlint.geometry.family import RELATIONS, Family, Role, Stack, Stage, Tie
+from headlint.geometry.numbers import divisors
 from headlint.readers.document import Document, Key, Repair
 from headlint.readers.text import Span
 
@@ -37,6 +39,17 @@ class Quantity:
         return self.key.set(value)
 
 
+class Entry(NamedTuple):
+    """A geometry key that does not do what it seems to."""
+
+    key: Key
+    role: Role | None
+    # "invalid" stops the loader; "tolerated" is as odd a value, but one that this loader gets by with.
+    trouble: Literal["invalid", "tolerated", "repeated", "shadowed", "ignored", "switched-off"]
+    # What is wrong with the value, the name of the key that counts instead, or when it is off.
+    detail: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class Attention:
     """A set of layers that share one geometry. A quantity that is unknown or invalid is None."""
@@ -58,6 +71,22 @@ class Attention:
     layer_count: int | None = None
     # Latent attention only: the compressed part of the cache, which `rotary_dim` numbers join per token.
     kv_rank: Quantity | None = None
+    # Whether the head size is the width divided by the heads, with nothing else to go by.
+    splits_width: bool = False
+    # The head size that the config states, whether or not the loader builds it.
+    stated_head_dim: Quantity | None = None
+    rotary_fraction: float | None = None
+    # Multimodal rotary: how many pairs turn with time, height and width.
+    rotary_sections: tuple[int, ...] = ()
+    scale: float | None = None
+    # Of `layer_count`, those with a cache of their own, and those of them that keep only a window.
+    cached_layers: int | None = None
+    windowed_layers: int = 0
+    window: int | None = None
+    entries: tuple[Entry, ...] = ()
+    # Under `auto_map` the repository's own code is the loader; `built_in` is what loads without it.
+    remote: bool = False
+    built_in: Attention | None = None
 
     @property
     def document(self) -> Document:
@@ -74,6 +103,67 @@ class Attention:
             return "MHA"
         return "MQA" if self.kv_heads.value == 1 else "GQA"
 
+    def head_counts(self) -> list[int]:
+        """Other head counts that divide the width, best first: kernel-friendly, KV heads kept, nearest."""
+        if not self.width or not self.heads:
+            return []
+        width, heads, kv_heads = self.width.value, self.heads.value, self.kv_heads
+        group = kv_heads.value if kv_heads and kv_heads.value != heads else 1
+        counts = [count for count in divisors(width, near=heads) if count != heads]
+        near = [count for count in counts if heads <= 4 * count <= 16 * heads] or counts
+        return sorted(near, key=lambda n: (width // n % 2, width // n % 8 != 0, n % group != 0))
+
+    def set_heads(self, count: int) -> Repair:
+        """Another head count, with the KV heads changed too where they would no longer fit."""
+        assert self.heads is not None
+        repair, kv_heads = self.heads.set(count), self.kv_heads
+        if kv_heads is None or kv_heads.origin is Origin.DERIVED:
+            return repair
+        if kv_heads.value == self.heads.value:
+            return repair + kv_heads.set(count)
+        return (
+            repair + kv_heads.set(divisors(count, near=kv_heads.value)[0])
+            if count % kv_heads.value
+            else repair
+        )
+
+    def breach(self, need: str) -> str | None:
+        """What the loader does because this geometry lacks `need`; None if it has it or can do without."""
+        from headlint.geometry.needs import NEEDS
+
+        stage = self.stack.needs.get(need)
+        return self.consequence(stage) if stage and not NEEDS[need](self) else None
+
+    def broken_ties(self) -> Iterator[tuple[Tie, Quantity, int]]:
+        """Each tie that does not hold, with the quantity and the other key's value."""
+        for tie in self.stack.ties:
+            quantity, key = getattr(self, tie.role), self.block[tie.key]
+            other = key.value if key.written else tie.default
+            if (
+                quantity
+                and type(other) is int
+                and other > 0
+                and not RELATIONS[tie.relation](quantity.value, other)
+            ):
+                yield tie, quantity, other
+
+    def consequence(self, stage: Stage) -> str:
+        outcome = {
+            "config": "refuses the config",
+            "build": "cannot build the model",
+            "forward": "fails on the first forward pass",
+        }[stage]
+        return f"{self.loader} {outcome}"
+
+    @property
+    def loader(self) -> str:
+        """Who builds this, as messages say it: "llama in transformers 5.27.1"."""
+        name, loader = self.family.name, self.family.loader
+        if name and loader.startswith("transformers"):
+            return f"{name} in {loader}"
+        return loader or name or "the loader"
+
     def blame(self, *suspects: Quantity | None) -> Quantity | Key:
         """Where to report: the first of `suspects` that is written, or else what chose the defaults."""
-        return next((found for found in suspects if found and found.written), self.block["model_type"])
+        written = next((found for found in suspects if found and found.written), None)
+        return written or (self.block if self.block.written else self.document.root)["model_type"]

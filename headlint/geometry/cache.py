@@ -4,14 +4,33 @@ from headlint.geometry.attention import Attention
 
 
 def bytes_per_token(attention: Attention, element_bytes: float = 2) -> int | None:
-    """Over all the layers that have this geometry."""
+    """Over all the layers that have this geometry. Encoders and vision towers keep nothing."""
+    return bytes_at(attention, 1, element_bytes)
+
+
+def bytes_at(attention: Attention, context: int, element_bytes: float = 2) -> int | None:
+    """For one sequence of `context` tokens. A layer with a sliding window keeps no more than the window."""
+    if not _caches(attention) or attention.cached_layers == 0:
+        return 0
     if attention.kv_rank:
         per_layer = attention.kv_rank.value + (attention.rotary_dim.value if attention.rotary_dim else 0)
     elif attention.kv_heads and attention.head_dim and attention.value_dim:
         per_layer = attention.kv_heads.value * (attention.head_dim.value + attention.value_dim.value)
     else:
         return None
-    return None if attention.layer_count is None else int(per_layer * attention.layer_count * element_bytes)
+    if attention.cached_layers is None:
+        return None
+    windowed = attention.windowed_layers
+    kept = (attention.cached_layers - windowed) * context + windowed * min(
+        context, attention.window or context
+    )
+    return per_layer * kept * round(element_bytes * 8) // 8
+
+
+def _caches(attention: Attention) -> bool:
+    if attention.stack.caches is None:
+        return attention.modality == "text"
+    return attention.stack.caches or attention.block["is_decoder"].value is True
 
 
 def readable_size(size: int) -> str:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Role = Literal[
     "width",
@@ -19,12 +19,61 @@ Role = Literal[
     "kv_rank",
     "rotary_fraction",
     "rotary_dim",
+    "rotary_sections",
+    # A flag for one KV head, and a flag under which the KV count wins over it.
     "multi_query",
+    "kv_count_wins",
     "window",
+    # The softmax scale itself, or the number whose inverse square root it is.
+    "scale",
+    "scale_base",
 ]
 
 # When a fault shows: reading the config, building the model, or its first forward pass.
 Stage = Literal["config", "build", "forward"]
+
+# As a message says them: "<quantity> must <relation> <key>".
+RELATIONS: dict[str, Callable[[int, int], bool]] = {
+    "divide": lambda value, other: other % value == 0,
+    "be a multiple of": lambda value, other: value % other == 0,
+    "be at least": lambda value, other: value >= other,
+    "be at most": lambda value, other: value <= other,
+    "equal": lambda value, other: value == other,
+}
+
+
+class Override(NamedTuple):
+    """A key that sets a quantity for one kind of layer only, such as `global_head_dim`."""
+
+    layer_kind: str
+    role: Role
+    key: str
+    default: int | None = None
+    # A flag that must be true for the key to count.
+    gate: str | None = None
+
+
+class Tie(NamedTuple):
+    """A relation that must hold between a quantity and some other key."""
+
+    role: Role
+    relation: str
+    key: str
+    default: int
+    stage: Stage
+
+
+class Tower(NamedTuple):
+    """A nested config. Presets are values that its parent puts in place of the tower's own defaults."""
+
+    family: str
+    # Whether the block's own `model_type` picks another family.
+    open: bool = False
+    preset: Mapping[str, Any] = {}
+    # None if no tower is built when the block is absent.
+    preset_when_absent: Mapping[str, Any] | None = None
+    # The parent's own keys that reach the tower when the block is absent.
+    flat_keys: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -34,17 +83,34 @@ class Stack:
     # Per role, the spellings that are read, the winner first. Dots reach into nested blocks.
     keys: Mapping[Role, Sequence[str]]
     name: str = ""
+    # Per role, the spelling to add when none is written, if that is not the winner.
+    usual: Mapping[Role, str] = field(default_factory=dict, kw_only=True)
     # Per role, the number used when no key is written. Without one, KV heads and head size are derived.
     defaults: Mapping[Role, Any] = field(default_factory=dict)
     # Names from `needs.NEEDS` that must hold, and when it shows that one does not.
     needs: Mapping[str, Stage] = field(default_factory=dict)
     # Per role, what is taken besides a count: "null", "zero", "negative", "float", "string", "list".
-    # Null, zero and negative then mean "derive it". A role that is not listed follows `validity.USUAL`.
+    # Null, zero and negative then mean "derive it". An unlisted role follows `entries.USUALLY_TAKEN`.
     takes: Mapping[Role, Sequence[str]] = field(default_factory=dict)
     # Whether queries and keys are rotated; None if only the keys of the config can tell.
     rotary: bool | None = None
     # Whether keys and values are kept between tokens; None if unknown.
     caches: bool | None = None
+    # Per role, the kinds of value that the config class itself refuses.
+    validates: Mapping[Role, Sequence[str]] = field(default_factory=dict)
+    # What the loaded config holds for an unwritten head size or KV count: a number ("filled")
+    # or None ("none"). For a role that is not listed it has no such attribute.
+    unset: Mapping[Role, str] = field(default_factory=dict)
+    # A derived head size is this many times width / heads.
+    head_factor: int = 1
+    # Lists are per stage, and each stage is twice as wide as the one before.
+    doubles_width: bool = False
+    # The kinds of layer, repeated, when the config does not list them.
+    layer_pattern: Sequence[str] = ()
+    overrides: Sequence[Override] = ()
+    ties: Sequence[Tie] = ()
+    # Keys that the loader knows and does not read here, with their role and a clause that says when.
+    ignored: Mapping[str, tuple[Role, str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -55,3 +121,8 @@ class Family:
     loader: str = ""
     # True if `keys` lists all that the loader reads, so that any other geometry key is ignored.
     complete: bool = False
+    towers: Mapping[str, Tower] = field(default_factory=dict)
+    # Keys that look like geometry and that the loader reads for something else.
+    other_keys: Sequence[str] = ()
+    # Per list that must have one item for each layer, when a shorter and a longer one fail.
+    per_layer: Mapping[str, Sequence[Stage | None]] = field(default_factory=dict)

@@ -1,62 +1,176 @@
-"""Find the models in a document."""
+"""Finds the models in a document, and the family that will load each."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
-from headlint.geometry import dialects
-from headlint.geometry.attention import Attention, Origin, Quantity
-from headlint.geometry.family import Family, Role, Stack
+from headlint.geometry import dialects, entries, generic, table
+from headlint.geometry.attention import Attention, Entry
+from headlint.geometry.build import build
+from headlint.geometry.family import Family, Role, Stack, Tower
 from headlint.geometry.spellings import SPELLINGS
-from headlint.readers.document import Document, Key
+from headlint.geometry.table import Table
+from headlint.readers.document import UNKNOWN, Document, Key
 
-GENERIC = Family("", [Stack(SPELLINGS)])
+_ANY_VALUE = ("null", "zero", "negative", "float", "string", "boolean", "list", "other")
 
 
 def resolve(document: Document, release: str | None = None) -> list[Attention]:
     """Every attention geometry in `document`, as that release of transformers would build it."""
-    if document.family is None and (blocks := dialects.blocks(document)) is not None:
-        return [attention for block, family in blocks for attention in _walk(block, family)]
-    return list(_walk(document.root, document.family))
+    measured = table.load(release)
+    blocks = None if document.family else dialects.blocks(document)
+    if blocks is None:
+        blocks = [(document.root, document.family)]
+    return [
+        attention
+        for block, family in blocks
+        for attention in (_members(block, family, measured) if family else _search(block, measured))
+    ]
 
 
-def _walk(block: Key, family: Family | None) -> Iterator[Attention]:
-    for stack in (family or GENERIC).stacks:
-        attention = _build(block, family or GENERIC, stack)
-        if attention.heads and (family or attention.width):
-            yield attention
-    for child in block:
-        if family is None and isinstance(child.value, dict):
-            yield from _walk(child, None)
+def _search(block: Key, measured: Table, parent_type: object = None) -> Iterator[Attention]:
+    """A block that nothing above it accounts for."""
+    model_type = block["model_type"].value
+    # Vision towers often repeat the type of their parent.
+    family = None if model_type == parent_type else measured.family(model_type)
+    if isinstance(block["auto_map"].value, dict) and block["auto_map"].value:
+        yield from _remote(block, family, measured)
+        return
+    if family and not _is_model(block, family):
+        family = None
+    if family:
+        yield from _members(block, family, measured)
+    elif plain := generic.family_for(block):
+        yield from _members(block, plain, measured)
+    for child in _children(block):
+        if not family or child.name not in family.towers:
+            yield from _search(child, measured, model_type)
 
 
-def _build(block: Key, family: Family, stack: Stack) -> Attention:
-    def read(role: Role) -> Quantity | None:
-        keys = [block.dotted(name) for name in stack.keys.get(role, ())]
-        for key in keys:
-            if type(key.value) is int and key.value > 0:
-                return Quantity(key.value, Origin.WRITTEN, key)
-        return Quantity(stack.defaults[role], Origin.DEFAULT, keys[0]) if role in stack.defaults else None
+def _is_model(block: Key, family: Family) -> bool:
+    """Training arguments and benchmark results name a `model_type` too."""
+    data, document = block.value, block.document
+    if document.format == "python" or "architectures" in data or "transformers_version" in data:
+        return True
+    if not block.path and document.file.disk.name == "config.json":
+        return True
+    names = [
+        name for stack in family.stacks for role in ("width", "heads") for name in stack.keys.get(role, ())
+    ]
+    return any(name in data for name in (*names, *family.towers))
 
-    width, heads, kv_heads, head_dim = read("width"), read("heads"), read("kv_heads"), read("head_dim")
-    if heads and not kv_heads:
-        kv_heads = Quantity(heads.value, Origin.DERIVED, block["num_key_value_heads"])
-    if width and heads and not head_dim and width.value >= heads.value:
-        head_dim = Quantity(width.value // heads.value, Origin.DERIVED, block["head_dim"])
-    layers = read("layers")
-    component = ".".join(filter(None, [block.document.label, *map(str, block.path), stack.name]))
-    return Attention(
-        block,
-        component,
-        block.value.get("model_type"),
-        "vision" if "vision" in component else "text",
-        family,
-        stack,
-        width,
-        heads,
-        kv_heads,
-        head_dim,
-        head_dim,
-        layers=layers,
-        layer_count=layers.value if layers else None,
-    )
+
+def _children(block: Key) -> Iterator[Key]:
+    for name, value in block.value.items():
+        if isinstance(value, dict) and name != "per_layer_config":
+            yield block[name]
+
+
+def _members(block: Key, family: Family, measured: Table) -> Iterator[Attention]:
+    for stack in family.stacks:
+        yield from build(block, family, stack)
+    for name, tower in family.towers.items():
+        yield from _tower(block, name, tower, measured, sole=not family.stacks)
+
+
+def _tower(parent: Key, name: str, tower: Tower, measured: Table, *, sole: bool) -> Iterator[Attention]:
+    block = parent[name]
+    family = measured.family(tower.family)
+    if isinstance(block.value, dict):
+        own_type = block["model_type"].value
+        if family is None or (tower.open and isinstance(own_type, str) and own_type != tower.family):
+            found = list(_search(block, measured))
+        else:
+            found = list(_members(block, _preset(family, tower.preset), measured))
+    elif family is None or tower.preset_when_absent is None or block.value is UNKNOWN:
+        return
+    elif tower.flat_keys:
+        yield from _members(parent, _flattened(_preset(family, tower.preset_when_absent), tower), measured)
+        return
+    else:
+        found = list(_members(block, _preset(family, tower.preset_when_absent), measured))
+    if sole and name == "text_config" and found and parent["num_attention_heads"].written:
+        # The top-level keys of a composite model look decisive, and mostly reach nothing.
+        roles: tuple[Role, ...] = ("width", "heads", "kv_heads", "layers")
+        flat = [(parent[SPELLINGS[role][0]], role) for role in roles]
+        stray = [
+            Entry(key, role, "ignored", f"{name}.{key.name}")
+            for key, role in flat
+            if entries.is_count(key.value)
+        ]
+        found[0] = replace(found[0], entries=(*found[0].entries, *stray))
+    yield from found
+
+
+def _preset(family: Family, preset: Mapping[str, Any]) -> Family:
+    def applied(stack: Stack) -> Stack:
+        given = {role: preset[name] for role, names in stack.keys.items() for name in names if name in preset}
+        return replace(stack, defaults={**stack.defaults, **given})
+
+    return replace(family, stacks=[applied(stack) for stack in family.stacks]) if preset else family
+
+
+def _flattened(family: Family, tower: Tower) -> Family:
+    """The tower as it is built from those keys of its parent that are passed down."""
+
+    def narrowed(stack: Stack) -> Stack:
+        if "head_dim" in tower.flat_keys:
+            return stack
+        return replace(
+            stack,
+            keys={**stack.keys, "head_dim": ()},
+            needs={need: stage for need, stage in stack.needs.items() if "stated" not in need},
+            takes={**stack.takes, "head_dim": _ANY_VALUE},
+        )
+
+    return replace(family, stacks=[narrowed(stack) for stack in family.stacks])
+
+
+def _remote(block: Key, family: Family | None, measured: Table) -> Iterator[Attention]:
+    built_in = list(_members(block, family, measured)) if family else []
+    if family and not block["auto_map"]["AutoConfig"].written and family.stacks:
+        found = list(_members(block, _config_class_only(family), measured))
+    else:
+        found = list(_plain(block, measured))
+    for attention in found:
+        twins = [other for other in built_in if other.component == attention.component]
+        alone = sum(other.component == attention.component for other in found) == 1
+        yield replace(attention, remote=True, built_in=twins[0] if twins and alone else None)
+
+
+def _plain(block: Key, measured: Table, parent_type: object = None) -> Iterator[Attention]:
+    model_type = block["model_type"].value
+    if plain := generic.family_for(block):
+        yield from _members(block, plain, measured)
+    elif model_type != parent_type and block.path and (family := measured.family(model_type)):
+        # A nested config that leaves out its head count can only mean the family's defaults.
+        stacks = [
+            Stack(stack.keys, stack.name, stack.defaults, caches=stack.caches) for stack in family.stacks
+        ]
+        yield from _members(block, Family("", stacks), measured)
+    for child in _children(block):
+        yield from _plain(child, measured, model_type)
+
+
+def _config_class_only(family: Family) -> Family:
+    """The family's config class still loads and validates; what the model does with it is unknown."""
+
+    def loosened(stack: Stack) -> Stack:
+        unread = {role: names for role, names in generic.PLAIN.keys.items() if not stack.keys.get(role)}
+        return replace(
+            stack,
+            keys={**stack.keys, **unread},
+            needs={need: stage for need, stage in stack.needs.items() if stage == "config"},
+            ties=[tie for tie in stack.ties if tie.stage == "config"],
+            takes={
+                role: [kind for kind in entries.USUALLY_TAKEN[role] if kind not in refused]
+                for role, refused in stack.validates.items()
+            },
+        )
+
+    per_layer = {
+        name: [s if s == "config" else None for s in stages] for name, stages in family.per_layer.items()
+    }
+    return replace(family, stacks=[loosened(s) for s in family.stacks], complete=False, per_layer=per_layer)

@@ -95,7 +95,8 @@ class Key:
         return (self[step] for step in steps)
 
     def dotted(self, name: str) -> Key:
-        return Key(self.document, (*self.path, *name.split(".")))
+        steps = (int(step) if step.isdecimal() else step for step in name.split("."))
+        return Key(self.document, (*self.path, *steps))
 
     @property
     def parent(self) -> Key:

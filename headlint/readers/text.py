@@ -19,6 +19,9 @@ _LINE_END = re.compile(r"\r\n?|\n")
 # Scratch folders that stand for something else, such as a Hub model, and what reports call them.
 ALIASES: dict[Path, str] = {}
 
+# Fixed contents that are not written yet, by real path.
+UNSAVED: dict[Path, bytes] = {}
+
 
 @contextmanager
 def shown_as(folder: Path, name: str) -> Iterator[None]:
@@ -128,6 +131,8 @@ def not_checked(disk: Path, cause: str) -> Unreadable:
 
 def read_bytes(disk: Path, limit: int) -> bytes:
     """At most `limit` + 1 bytes, so that the caller can tell what an oversized file is."""
+    if UNSAVED and (raw := UNSAVED.get(Path(os.path.realpath(disk)))) is not None:
+        return raw[: limit + 1]
     try:
         status = disk.stat()
         if not stat.S_ISREG(status.st_mode):  # Opening a FIFO would block.

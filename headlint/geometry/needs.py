@@ -1,0 +1,68 @@
+"""The conditions that a loader may put on a geometry. Each holds when a number in it is unknown.
+
+The measuring script finds which of these explain a family's failures, trying them in this order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from headlint.geometry.attention import Attention, Quantity
+
+
+def _holds(test: Callable[..., bool], *quantities: Quantity | None) -> bool:
+    values = [quantity.value for quantity in quantities if quantity]
+    return len(values) < len(quantities) or test(*values)
+
+
+def _divides(one: Attention) -> bool:
+    return _holds(lambda width, heads: width % heads == 0, one.width, one.heads)
+
+
+def _paired(size: int) -> int:
+    """Rotary tables are built from pairs, so an odd size is rounded up."""
+    return size + size % 2
+
+
+def _stated_rotary(one: Attention, test: Callable[[int, int], bool], against: Quantity | None) -> bool:
+    """For loaders that size the rotary table by the stated head size and attention by another."""
+    fraction = one.rotary_fraction or 1
+    return _holds(
+        lambda stated, size: test(_paired(int(stated * fraction)), size), one.stated_head_dim, against
+    )
+
+
+NEEDS: dict[str, Callable[[Attention], bool]] = {
+    "even-split-always": _divides,
+    "even-split": lambda one: not one.splits_width or _divides(one),
+    "no-head-dim": lambda one: one.stated_head_dim is None,
+    "stated-head-dim": lambda one: one.block["head_dim"].written,
+    "stated-kv-heads": lambda one: one.kv_heads is None or one.kv_heads.written,
+    "square": lambda one: (
+        one.splits_width or _holds(lambda *n: n[0] == n[1] * n[2], one.width, one.heads, one.head_dim)
+    ),
+    "kv-equals-heads": lambda one: _holds(int.__eq__, one.heads, one.kv_heads),
+    # Latent attention has already given every head its keys when the kernel repeats them.
+    "no-kv-repeat": lambda one: _holds(lambda heads, count: heads // count <= 1, one.heads, one.kv_heads),
+    "kv-divides-heads": lambda one: _holds(lambda heads, count: heads % count == 0, one.heads, one.kv_heads),
+    "one-kv-head": lambda one: _holds(lambda count: count == 1, one.kv_heads),
+    "even-kv-heads": lambda one: _holds(lambda count: count % 2 == 0, one.kv_heads),
+    "rotary-fits": lambda one: _holds(
+        lambda turned, size: _paired(turned) <= size, one.rotary_dim, one.head_dim
+    ),
+    "even-rotary": lambda one: _holds(lambda size: size % 2 == 0, one.rotary_dim),
+    "whole-rotary": lambda one: _holds(int.__eq__, one.rotary_dim, one.head_dim),
+    "even-head": lambda one: _holds(lambda size: size % 2 == 0, one.head_dim),
+    "head-in-fours": lambda one: _holds(lambda size: size % 4 == 0, one.head_dim),
+    "even-stated-head": lambda one: (
+        (one.rotary_fraction or 1) < 1 or _holds(lambda size: size <= 4 or size % 2 == 0, one.stated_head_dim)
+    ),
+    "stated-rotary-fits": lambda one: _stated_rotary(one, int.__le__, one.head_dim),
+    "stated-rotary-agrees": lambda one: _stated_rotary(
+        one, lambda table, turned: table == _paired(turned), one.rotary_dim
+    ),
+    "stated-agrees": lambda one: _holds(int.__eq__, one.stated_head_dim, one.head_dim),
+    "sections-fill": lambda one: (
+        not one.rotary_sections or _holds(lambda size: 2 * sum(one.rotary_sections) == size, one.rotary_dim)
+    ),
+}

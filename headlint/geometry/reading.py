@@ -1,0 +1,167 @@
+"""Reads the quantities of one set of layers from a block, as a stack says to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import isfinite, log
+from typing import Any
+
+from headlint.geometry import entries
+from headlint.geometry.attention import Origin, Quantity
+from headlint.geometry.family import Role, Stack
+from headlint.geometry.spellings import SPELLINGS
+from headlint.readers.document import ABSENT, UNKNOWN, Key
+
+_UNSET = ("null", "zero", "negative")
+_ROTARY_SIGNS = ("rope_theta", "rope_parameters", "rotary_emb_base", "rotary_pct", "rotary_dim", "rope_base")
+# Rotary and scale arithmetic is done in floats.
+_LARGEST_FLOAT = 1e300
+
+
+@dataclass(frozen=True)
+class Reading:
+    block: Key
+    stack: Stack
+    # What these layers have in place of the stack's own values.
+    special: Mapping[Role, Quantity | None] = field(default_factory=dict)
+    layer_kind: str = "full"
+
+    def keys(self, role: Role) -> list[Key]:
+        """The written spellings, the winner first."""
+        data = self.block.value
+        if not isinstance(data, dict):
+            return []
+        names = [name for name in self.stack.keys.get(role, ()) if name.partition(".")[0] in data]
+        return [key for key in map(self.block.dotted, names) if key.written]
+
+    def key(self, role: Role) -> Key:
+        """Where the role is written, or would be."""
+        written = self.keys(role)
+        if written:
+            return next((key for key in written if key.value is not None), written[0])
+        return self.block.dotted(
+            self.stack.usual.get(role) or (self.stack.keys.get(role) or SPELLINGS[role])[0]
+        )
+
+    def value(self, role: Role) -> Any:
+        return self.key(role).value if self.keys(role) else self.stack.defaults.get(role, ABSENT)
+
+    def unset(self, role: Role) -> bool:
+        """Whether the loader is left to derive this quantity."""
+        if role in self.special:
+            return False
+        value = self.value(role)
+        kind = None if entries.is_count(value) else entries.kind_of(value)
+        return value is ABSENT or (kind in _UNSET and kind in entries.taken(self.stack, role))
+
+    def count(self, role: Role) -> Quantity | None:
+        if role in self.special:
+            return self.special[role]
+        if not entries.is_count(value := self.value(role)):
+            return None
+        return Quantity(value, Origin.WRITTEN if self.keys(role) else Origin.DEFAULT, self.key(role))
+
+    def derived(self, role: Role, value: int) -> Quantity | None:
+        return Quantity(value, Origin.DERIVED, self.key(role)) if value > 0 else None
+
+    def heads(self) -> Quantity | None:
+        width, size = self.count("width"), self.count("head_dim")
+        if not self.stack.keys.get("heads") and "heads" not in self.stack.defaults and width and size:
+            return self.derived("heads", width.value // size.value)
+        return self.count("heads")
+
+    def kv_heads(self, heads: Quantity | None) -> Quantity | None:
+        flag, count_wins = self.value("multi_query"), self.value("kv_count_wins")
+        if flag is UNKNOWN:
+            return None
+        if flag is True and (count_wins is False or (count_wins is not True and self.unset("kv_heads"))):
+            return Quantity(1, Origin.DERIVED, self.key("multi_query"))
+        # ChatGLM counts its groups only when its flag is on.
+        switched_off = flag is False and self.key("kv_heads").name == "multi_query_group_num"
+        if self.unset("kv_heads") or switched_off:
+            return self.derived("kv_heads", heads.value) if heads else None
+        return self.count("kv_heads")
+
+    @property
+    def latent(self) -> bool:
+        return self.count("nope_dim") is not None
+
+    def head_dim(self, heads: Quantity | None) -> Quantity | None:
+        if plain := self.count("nope_dim"):
+            turned = self.count("rope_dim")
+            if not turned and not self.unset("rope_dim"):
+                return None
+            return Quantity(plain.value + (turned.value if turned else 0), Origin.DERIVED, plain.key)
+        if not self.unset("head_dim"):
+            return self.count("head_dim")
+        width = self.count("width")
+        if not width or not heads or self.count("kv_rank"):
+            return None
+        return self.derived("head_dim", self.stack.head_factor * width.value // heads.value)
+
+    def stated_head_dim(self) -> Quantity | None:
+        read = None if self.latent else self.count("head_dim")
+        if read and read.written:
+            return read
+        key = self.block["head_dim"]
+        applies = not self.stack.name and "head_dim" not in self.special and entries.is_count(key.value)
+        return Quantity(key.value, Origin.WRITTEN, key) if applies else None
+
+    def rotary_fraction(self) -> float | None:
+        """None where nothing is rotated, or the share is unknown."""
+        signs = (self.block[name].value for name in _ROTARY_SIGNS)
+        rotates = self.stack.rotary
+        if rotates is False or (rotates is None and all(sign in (ABSENT, None) for sign in signs)):
+            return None
+        if self.block["alibi"].value is True:
+            return None
+        own = self.block["rope_parameters"][f"{self.layer_kind}_attention"]
+        if own.written and own.value is None:
+            return None
+        fraction = own["partial_rotary_factor"].value
+        if (
+            own["rope_type"].value == "proportional"
+        ):  # Its table spans the head and is zero past the fraction.
+            return 1
+        if fraction is ABSENT:
+            fraction = self.value("rotary_fraction")
+        return 1 if fraction in (ABSENT, None) else _positive(fraction)
+
+    def rotary_dim(self, head_dim: Quantity | None) -> Quantity | None:
+        if self.latent:
+            return self.count("rope_dim")
+        fraction = self.rotary_fraction()
+        if fraction is None or head_dim is None or head_dim.value > _LARGEST_FLOAT:
+            return None
+        if not self.unset("rotary_dim"):
+            return self.count("rotary_dim")
+        size = head_dim.value if fraction == 1 else int(head_dim.value * min(fraction, 1e6))
+        return Quantity(size, Origin.DERIVED, self.key("rotary_fraction")) if size else None
+
+    def rotary_sections(self) -> tuple[int, ...]:
+        listed = self.value("rotary_sections")
+        return tuple(listed) if isinstance(listed, list) and all(type(n) is int for n in listed) else ()
+
+    def scale(self, head_dim: Quantity | None) -> float | None:
+        if (stated := self.value("scale")) not in (ABSENT, None):
+            return _positive(stated)
+        if self.block["scale_attn_weights"].value is False:
+            return 1.0
+        base = self.value("scale_base")
+        if not (base := _positive(head_dim.value if base in (ABSENT, None) and head_dim else base)):
+            return None
+        return float(base**-0.5) * (self._yarn_gain() if self.latent else 1)
+
+    def _yarn_gain(self) -> float:
+        """Latent attention folds YaRN's length correction into the softmax scale."""
+        for rope in (self.block["rope_scaling"], self.block["rope_parameters"]):
+            factor, weight = _positive(rope["factor"].value), _positive(rope["mscale_all_dim"].value)
+            if factor and weight and factor > 1:
+                return (0.1 * min(weight, 1e6) * log(factor) + 1) ** 2
+        return 1
+
+
+def _positive(value: Any) -> float | None:
+    usable = type(value) in (int, float) and 0 < value < _LARGEST_FLOAT and isfinite(value)
+    return float(value) if usable else None

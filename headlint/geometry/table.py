@@ -1,0 +1,90 @@
+"""How transformers' families behave: one table per release, written by scripts/measure_families.py."""
+
+from __future__ import annotations
+
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from headlint.errors import UsageError
+from headlint.geometry.family import Family, Override, Stack, Tie, Tower
+from headlint.readers.document import UNKNOWN
+
+FOLDER = Path(__file__).parent / "tables"
+
+
+class Table:
+    """The file has one family on each line, so a run parses only those that it meets."""
+
+    def __init__(self, file: Path) -> None:
+        self._text = file.read_text(encoding="utf-8")
+        self._families: dict[str, Family] = {}
+        self.version: str = self._entry("@version")
+        self.loader = f"transformers {self.version}"
+
+    def family(self, model_type: object) -> Family | None:
+        if not isinstance(model_type, str) or model_type.startswith("@"):
+            return None
+        if model_type not in self._families and (entry := self._entry(model_type)) is not None:
+            self._families[model_type] = family_from(model_type, entry, self.loader)
+        return self._families.get(model_type)
+
+    def model_type_of(self, class_name: str) -> str | None:
+        """The name under which `family` knows a config class, such as "llama" for "LlamaConfig"."""
+        found = self._text.find(f'{{"class":{json.dumps(class_name)}')
+        if found < 0:
+            return None
+        name: str = json.loads(self._text[self._text.rfind("\n", 0, found) : found - 1])
+        return name
+
+    def _entry(self, name: str) -> Any:
+        opening = f"\n{json.dumps(name)}:"
+        found = self._text.find(opening)
+        return None if found < 0 else json.JSONDecoder().raw_decode(self._text, found + len(opening))[0]
+
+
+def family_from(name: str, entry: dict[str, Any], loader: str) -> Family:
+    return Family(
+        name,
+        [stack_from(stack) for stack in entry.get("stacks", ())],
+        loader,
+        complete=entry.get("reached") in ("build", "forward"),
+        towers={key: Tower(**tower) for key, tower in entry.get("towers", {}).items()},
+        other_keys=entry.get("other_keys", ()),
+        per_layer=entry.get("per_layer", {}),
+    )
+
+
+def stack_from(entry: dict[str, Any]) -> Stack:
+    defaults = entry.get("defaults", {})
+    converted = {
+        "defaults": {role: UNKNOWN if value is None else value for role, value in defaults.items()},
+        # A config class's own field comes last, since its aliases are applied after it and win.
+        "usual": {role: names[-1] for role, names in entry["keys"].items()},
+        "overrides": [Override(*override) for override in entry.get("overrides", ())],
+        "ties": [Tie(*tie) for tie in entry.get("ties", ())],
+    }
+    return Stack(**{**entry, **converted})
+
+
+@cache
+def releases() -> tuple[str, ...]:
+    """Such as "5.27", the newest first."""
+    names = (file.stem.removeprefix("transformers-") for file in FOLDER.glob("transformers-*.json"))
+    return tuple(sorted(names, key=lambda name: [int(part) for part in name.split(".")], reverse=True))
+
+
+@cache
+def _table(release: str) -> Table:
+    return Table(FOLDER / f"transformers-{release}.json")
+
+
+@cache
+def load(release: str | None = None) -> Table:
+    """The table for a release given as "4", "4.57" or "4.57.1"; by default the newest."""
+    wanted = release.split(".")[:2] if release else []
+    for known in releases():
+        if known.split(".")[: len(wanted)] == wanted:
+            return _table(known)
+    raise UsageError(f"transformers {release} has not been measured; choose from {', '.join(releases())}")

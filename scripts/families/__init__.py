@@ -1,0 +1,1 @@
+"""Measures how transformers' families treat attention geometry."""

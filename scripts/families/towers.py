@@ -1,0 +1,98 @@
+"""The nested configs of a composite family, and what their parent puts into them."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+import transformers
+
+from families import trial
+from families.subject import Subject, attribute, declared_fields
+from headlint.geometry.spellings import CORE_ROLES, SPELLINGS
+
+_GEOMETRY = [name for role in CORE_ROLES for name in SPELLINGS[role]] + [
+    "encoder_attention_heads",
+    "encoder_layers",
+]
+_FLAT = {
+    "hidden_size": 1536,
+    "num_attention_heads": 12,
+    "num_key_value_heads": 6,
+    "head_dim": 48,
+    "num_hidden_layers": 3,
+}
+
+
+def name_of(config_class: Any) -> str:
+    """The `model_type`, or the class name where that type would load another class."""
+    model_type = config_class.model_type
+    with suppress(Exception):
+        if transformers.CONFIG_MAPPING[model_type] is config_class:
+            return str(model_type)
+    return str(config_class.__name__)
+
+
+def tower_classes(config_class: Any) -> dict[str, Any]:
+    """Per key, the class that is built by default; None if the block has to say."""
+    try:
+        defaults = trial.load({}, config_class)
+    except Exception:
+        defaults = None
+    declared = getattr(config_class, "sub_configs", None)
+    found = {}
+    for key, stated in declared.items() if isinstance(declared, dict) else ():
+        built = attribute(defaults, key)
+        concrete = isinstance(stated, type) and issubclass(stated, transformers.PretrainedConfig)
+        found[key] = (
+            type(built) if isinstance(built, transformers.PretrainedConfig) else stated if concrete else None
+        )
+    return found
+
+
+def towers_of(subject: Subject) -> dict[str, dict[str, Any]]:
+    towers = {}
+    for key, tower_class in tower_classes(subject.config_class).items():
+        if tower_class is None or not any(
+            "head" in name or "config" in name for name in declared_fields(tower_class)
+        ):
+            continue
+        tower: dict[str, Any] = {"family": name_of(tower_class)}
+        other = attribute(subject.load({key: {"model_type": "gpt2"}}), key)
+        if type(other).__name__ == "GPT2Config":
+            tower["open"] = True
+        given = attribute(subject.load({key: {"model_type": tower_class.model_type}}), key)
+        if type(given) is tower_class and (preset := _preset(given)):
+            tower["preset"] = preset
+        if type(absent := attribute(subject.defaults, key)) is tower_class:
+            tower["preset_when_absent"] = _preset(absent)
+            flattened = attribute(subject.load(_FLAT), key)
+            reaching = [name for name, value in _FLAT.items() if attribute(flattened, name) == value]
+            if attribute(flattened, "hidden_size") != attribute(absent, "hidden_size") and len(reaching) > 2:
+                tower["flat_keys"] = reaching
+        towers[key] = tower
+    return towers
+
+
+def _preset(built: Any) -> dict[str, int]:
+    try:
+        own = trial.load({}, type(built))
+    except Exception:
+        return {}
+    fields = declared_fields(type(built))
+    differing = {
+        name: attribute(built, name) for name in _GEOMETRY if attribute(built, name) != attribute(own, name)
+    }
+    # A value that the tower derives for itself is no preset.
+    return {
+        name: value
+        for name, value in differing.items()
+        if type(value) is int and name in fields and (fields[name] is not None or not _derived(built, name))
+    }
+
+
+def _derived(built: Any, name: str) -> bool:
+    width, heads = attribute(built, "hidden_size"), attribute(built, "num_attention_heads")
+    return bool(
+        width and heads and attribute(built, name) == (width // heads if name == "head_dim" else heads)
+    )
