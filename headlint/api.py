@@ -4,7 +4,9 @@ from headlint.engine.context import Context
 from headlint.engine.diagnostic import Severity
 from headlint.engine.rule import Example, Finding, rule
 from headlint.geometry.attention import Attention, Origin, Quantity
+from headlint.geometry.cache import bytes_per_token, readable_size
 from headlint.geometry.numbers import divisors, either, multiples
+from headlint.kernels.plan import Split, Verdict
 from headlint.readers.document import Document, Key, Repair, shown
 from headlint.readers.text import Span
 from headlint.source.site import Site
@@ -22,9 +24,13 @@ __all__ = [
     "Severity",
     "Site",
     "Span",
+    "Split",
+    "Verdict",
+    "bytes_per_token",
     "divisors",
     "either",
     "multiples",
+    "readable_size",
     "rule",
     "shown",
 ]

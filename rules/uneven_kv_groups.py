@@ -1,8 +1,12 @@
 """Query heads cannot be shared evenly among the key/value heads.
 
 ## Why it matters
-Grouped-query attention gives each KV head the same number of query heads. With a remainder
-the model usually loads, and then fails on its first forward pass.
+Grouped-query attention gives each KV head the same number of query heads. With a remainder the
+model usually loads, and then fails on its first forward pass. A config that leaves the KV count
+out may still have one: Mistral then builds 8, and Qwen2 32.
+
+Some families want more. Latent attention (MLA) gives every head its own keys, so most of it
+needs the two counts to be equal; other counts that happen to run there are a warning.
 
 ## Fix safety
 Unsafe: the key and value projections change shape, so saved weights stop loading.
@@ -10,10 +14,11 @@ Unsafe: the key and value projections change shape, so saved weights stop loadin
 
 from collections.abc import Iterator
 
-from headlint.api import Attention, Context, Example, Finding, Severity, divisors, either, rule
+from headlint.api import Attention, Context, Example, Finding, Origin, Severity, divisors, either, rule
 
 EXAMPLES = [
     Example.fails(model_type="llama", hidden_size=3584, num_attention_heads=28, num_key_value_heads=8),
+    Example.fails(model_type="mistral", hidden_size=768, num_attention_heads=12),
     Example.passes(model_type="llama", hidden_size=3584, num_attention_heads=28, num_key_value_heads=7),
 ]
 
@@ -21,12 +26,38 @@ EXAMPLES = [
 @rule("uneven-kv-groups", severity=Severity.ERROR)
 def check(attention: Attention, context: Context) -> Iterator[Finding]:
     heads, kv_heads = attention.heads, attention.kv_heads
-    if heads and kv_heads and heads.value % kv_heads.value:
-        counts = divisors(heads.value, near=kv_heads.value)
-        yield Finding(
-            f"{heads.value} query heads do not split evenly across {kv_heads.value} KV heads; "
-            f"{either(counts[:3])} would work",
-            at=attention.blame(kv_heads, heads),
-            related={"query heads": heads},
-            repairs=[kv_heads.set(count) for count in counts],
+    if not heads or not kv_heads:
+        return
+    default = f" (the default of `{kv_heads.key.name}`)" if kv_heads.origin is Origin.DEFAULT else ""
+    found = f"{kv_heads.value} KV head{'s' * (kv_heads.value > 1)}{default}"
+    uneven = f"{heads.value} query heads do not split evenly across {found}"
+    counts = divisors(heads.value, near=kv_heads.value)
+    if "even-kv-heads" in attention.stack.needs:
+        counts = [count for count in counts if count % 2 == 0]
+    severity = None
+    if consequence := attention.breach("kv-equals-heads") or attention.breach("no-kv-repeat"):
+        message = f"{heads.value} query heads have {found}, but need one each here, so {consequence}"
+        counts = [heads.value]
+    elif consequence := attention.breach("one-kv-head"):
+        message, counts = f"with {found} {consequence}", [1]
+    elif attention.kv_rank and not attention.breach("kv-divides-heads"):
+        if kv_heads.value == heads.value or not (attention.family.complete or heads.value % kv_heads.value):
+            return
+        message = (
+            f"latent attention gives each of its {heads.value} heads its own keys, whatever {found} says"
         )
+        counts, severity = [heads.value], Severity.WARNING
+    elif heads.value % kv_heads.value:
+        message = f"{uneven}, so attention cannot run"
+    elif consequence := attention.breach("even-kv-heads"):
+        message = f"{found} cannot be taken in pairs, so {consequence}"
+    else:
+        return
+    more_heads = [count for count in attention.head_counts() if count % kv_heads.value == 0]
+    yield Finding(
+        f"{message}; `{kv_heads.key.name}` of {either(counts[:3])} would work" if counts else message,
+        at=attention.blame(kv_heads, heads),
+        related={"the query heads": heads},
+        repairs=[*map(kv_heads.set, counts[:6]), *map(heads.set, more_heads[:3])],
+        severity=severity,
+    )

@@ -59,6 +59,9 @@ def project(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(root)
     for name in ("FORCE_COLOR", "NO_COLOR", "GITHUB_STEP_SUMMARY", "HEADLINT_PYTHON"):
         monkeypatch.delenv(name, raising=False)
+    # Or every check would start torch on a machine with a GPU.
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return Project(root, capsys)
 
 

@@ -11,10 +11,18 @@ def add_paths(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths", nargs="*", metavar="PATH", help="files, folders or hf://org/name[@revision] (default: .)"
     )
+    add_settings(parser)
+    parser.add_argument("--transformers-version", metavar="X.Y", help="the release that loads the configs")
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--config", metavar="FILE", help="read settings from this file")
     source.add_argument("--isolated", action="store_true", help="read no settings file")
-    parser.add_argument("--transformers-version", metavar="X.Y", help="the release that loads the configs")
+
+
+def add_no_plugins(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--no-plugins", dest="plugins_off", action="store_true", help="load no plugin")
 
 
 def add_rules(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +30,7 @@ def add_rules(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--select", action="extend", type=_names, metavar="IDS", help="run only these rules")
     group.add_argument("--ignore", action="extend", type=_names, metavar="IDS", help="skip these rules too")
     group.add_argument("--fail-on", choices=["error", "warning", "note"], help="default: warning")
-    group.add_argument("--no-plugins", dest="plugins_off", action="store_true", help="load no plugin")
+    add_no_plugins(group)
     group.add_argument("--base", metavar="REF", help="compare with this git revision")
     group.add_argument("--new-only", action="store_true", help="report only what --base does not have")
     group.add_argument("--smoke", choices=["auto", "always", "never"], help="run the kernel (default: auto)")

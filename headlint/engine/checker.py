@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from headlint.engine import contents, ignores, registry
 from headlint.engine.context import Context
-from headlint.engine.diagnostic import Diagnostic, Fix, Related, Severity
+from headlint.engine.diagnostic import Diagnostic, Fix, Related, Severity, in_order
 from headlint.engine.notices import RULE_FAILED
 from headlint.engine.rule import Check, Finding, Located
 from headlint.engine.settings import Settings
-from headlint.geometry.attention import Quantity
+from headlint.geometry import table
+from headlint.geometry.attention import Attention, Quantity
+from headlint.geometry.resolve import resolve
 from headlint.readers.document import Document, Key
 from headlint.readers.text import Span, TextFile, Unreadable
 
@@ -79,28 +81,44 @@ class Checker:
             yield RULE_FAILED.id, RULE_FAILED.severity, Finding(message, at=Span(file))
 
     def _diagnose(self, all_raised: list[Raised], document: Document | None) -> Iterator[Diagnostic]:
-        for raised in all_raised:
+        loud = [raised for raised in all_raised if raised.severity is not Severity.NOTE]
+        fixes: Sequence[Fix | None] = [None] * len(all_raised)
+        if any(raised.finding.repairs for raised in loud):
+            from headlint.engine.repair import choose_fixes
+
+            fixes = choose_fixes(self, all_raised, document)
+        remarks = self._release_remarks(loud, document) if loud and document else {}
+        for raised, fix in zip(all_raised, fixes, strict=True):
             finding = raised.finding
             span = _span(finding.at)
-            related = [
-                Related(_span(at), label) for label, at in finding.related.items() if at and _is_written(at)
-            ]
-            yield Diagnostic(
-                raised.rule,
-                raised.severity,
-                span,
-                str(finding.message),
-                tuple(other for other in related if other.span != span),
-                self._fix(raised, all_raised, document),
-                fingerprint=_anchor(finding.at),
-            )
+            places = [(at, label) for label, at in finding.related.items() if at and _is_written(at)]
+            related = tuple(Related(_span(at), label) for at, label in places if _span(at) != span)
+            message = f"{finding.message}{remarks.get(id(raised), '')}"
+            yield Diagnostic(raised.rule, raised.severity, span, message, related, fix, _anchor(finding.at))
 
-    def _fix(self, raised: Raised, all_raised: list[Raised], document: Document | None) -> Fix | None:
-        if raised.severity is Severity.NOTE or not raised.finding.repairs:
-            return None
-        from headlint.engine.repair import choose_fix
-
-        return choose_fix(self, raised, all_raised, document)
+    def _release_remarks(self, loud: list[Raised], document: Document) -> dict[int, str]:
+        """What to add to each finding, by its id, that another release of transformers would not give."""
+        current = table.load(self.settings.transformers_version)
+        measured = [
+            (raised, raised.subject.component)
+            for raised in loud
+            if isinstance(raised.subject, Attention) and raised.subject.family.loader == current.loader
+        ]
+        remarks = {}
+        for release in table.releases() if measured else ():
+            if (other := table.load(release)) is current:
+                continue
+            there = [one for one in resolve(document, release) if one.family.loader == other.loader]
+            same = {(raised.rule, raised.severity) for raised in self._run(there, document.file)}
+            for raised, component in measured:
+                if (raised.rule, raised.severity) not in same and any(
+                    one.component == component for one in there
+                ):
+                    remarks[id(raised)] = (
+                        f" (this holds for {current.loader} but not for {release}; "
+                        "the setting `transformers-version` says which you use)"
+                    )
+        return remarks
 
     def _settled(self, found: list[Diagnostic]) -> list[Diagnostic]:
         """Each finding once, under the user's ignores and severities, with its anchor hashed."""
@@ -108,10 +126,9 @@ class Checker:
             return []
         from hashlib import sha256
 
-        distinct = {(one.path, one.span.start, one.rule, one.message): one for one in reversed(found)}
         seen: Counter[tuple[str, ...]] = Counter()
         settled = []
-        for _, one in sorted(distinct.items()):
+        for one in in_order(found):
             if self.ignores(one.rule, one.span.file.disk):
                 continue
             identity = (one.rule, one.path, one.fingerprint)

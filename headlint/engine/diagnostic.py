@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -53,3 +54,13 @@ class Diagnostic:
     @property
     def column(self) -> int:
         return self.span.column
+
+
+def in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Sorted by place, each once: a config and a script that loads it can lead to the same finding."""
+    distinct: dict[tuple[str, int, str, str], Diagnostic] = {}
+    for one in diagnostics:
+        identity = (one.path, one.span.start, one.rule, one.message)
+        if identity not in distinct or (one.fix and not distinct[identity].fix):
+            distinct[identity] = one
+    return [distinct[identity] for identity in sorted(distinct)]

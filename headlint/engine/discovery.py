@@ -43,6 +43,10 @@ def discover(paths: Sequence[str], settings: Settings) -> list[Path]:
     return [path for path in dict.fromkeys(found) if not settings.matches(settings.exclude, path)]
 
 
+def git_ignores(file: Path) -> bool:
+    return _ignored(file, False, _inherited(file.parent) + _ignore_file(file.parent, ".gitignore"))
+
+
 def _walk(top: Path, settings: Settings) -> Iterator[Path]:
     pending = [(top, _inherited(top))]
     while pending:

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from headlint.engine import contents
+from headlint.engine import contents, workers
 from headlint.engine.checker import Checker
 from headlint.engine.context import Context
-from headlint.engine.diagnostic import Diagnostic
+from headlint.engine.diagnostic import Diagnostic, in_order
 from headlint.engine.discovery import discover
 from headlint.engine.settings import Settings
+from headlint.geometry import table
 from headlint.geometry.attention import Attention
 from headlint.geometry.resolve import resolve
 from headlint.kernels.backing import measure_for_check
@@ -20,6 +21,7 @@ from headlint.source.pairing import companions
 
 
 def check(paths: Sequence[str], settings: Settings) -> list[Diagnostic]:
+    table.load(settings.transformers_version)  # An unknown release is refused even if no file needs it.
     if settings.targets or settings.gpu or settings.dtype:
         from headlint.kernels.plan import validate
 
@@ -37,10 +39,7 @@ def check(paths: Sequence[str], settings: Settings) -> list[Diagnostic]:
 def check_files(files: list[Path], settings: Settings) -> list[Diagnostic]:
     measurements = measure_for_check(settings, lambda: _geometries(files, settings)[0])
     checker = Checker(settings, Context(settings, measurements))
-    found = [one for file in files for one in checker.check(file)]
-    # Two files can lead to the same finding, as a config and a script that loads it do.
-    distinct = {(one.path, one.span.start, one.rule, one.message): one for one in found}
-    return [one for _, one in sorted(distinct.items())]
+    return in_order(workers.check_all(files, checker.check))
 
 
 def inspect(paths: Sequence[str], settings: Settings) -> tuple[list[Attention], list[Unreadable]]:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from headlint import bundled
 from headlint.engine.diagnostic import Severity
 from headlint.errors import UsageError, unknown_name
-from headlint.readers.text import decode, display_path
+from headlint.readers.text import ALIASES, decode, display_path
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -55,6 +55,8 @@ class Settings:
             return False
         absolute = Path(os.path.normpath(disk.absolute()))
         inside = absolute.relative_to(self.root if absolute.is_relative_to(self.root) else absolute.anchor)
+        if ALIASES and "://" in (shown := display_path(absolute)):
+            inside = Path(shown.partition("://")[2])
         return compiled(tuple(patterns)).match_file(inside.as_posix() + "/" * folder)
 
 

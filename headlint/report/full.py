@@ -23,7 +23,11 @@ def render(diagnostics: Sequence[Diagnostic], settings: Settings) -> str:
     counts = Counter(one.severity for one in diagnostics)
     if counts[Severity.ERROR] or counts[Severity.WARNING]:
         totals = ", ".join(counted(counts[level], level) for level in reversed(Severity) if counts[level])
-        lines.append(f"Found {totals}. `headlint rule ID` explains a rule.")
+        summary = f"Found {totals}."
+        if fixes := [one.fix for one in diagnostics if one.fix]:
+            flags = "--fix" if all(fix.safe for fix in fixes) else "--fix --unsafe-fixes"
+            summary += f" {len(fixes)} can be fixed with `{flags}`."
+        lines.append(f"{summary} `headlint rule ID` explains a rule.")
     return "".join(f"{line}\n" for line in lines)
 
 

@@ -16,6 +16,7 @@ def render(diagnostics: Sequence[Diagnostic], settings: Settings) -> str:
 def dump(name: str, rows: Sequence[dict[str, Any]]) -> str:
     """A versioned report with one row on each line."""
     body = ",".join(f"\n  {json.dumps(row)}" for row in rows) + "\n" * bool(rows)
+    body = body.replace("##[", "#\\u0023[")  # A CI runner obeys this anywhere in a line of its log.
     return f'{{"version": 1, "{name}": [{body}]}}\n'
 
 

@@ -1,0 +1,77 @@
+"""Spreads a long run over all cores, and shows its progress on a terminal."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from pathlib import Path
+
+from headlint.engine.diagnostic import Diagnostic
+from headlint.errors import UsageError
+
+Work = Callable[[Path], list[Diagnostic]]
+
+# A run that is over this soon, or has so few files left, gains nothing from a pool.
+_SERIAL_SECONDS = 0.15
+_FEWEST_FILES = 16
+_LARGEST_BATCH = 64
+_QUIET_SECONDS = 1.0
+
+# Forked workers inherit this, with the rules and tables that it has loaded by then.
+_work: Work
+
+
+def check_all(files: list[Path], work: Work) -> list[Diagnostic]:
+    found: list[Diagnostic] = []
+    done, next_report, shown = 0, time.monotonic() + _QUIET_SECONDS, False
+    try:
+        with closing(_batches(files, work)) as batches:
+            for count, diagnostics in batches:
+                found += diagnostics
+                done += count
+                if time.monotonic() > next_report and sys.stderr.isatty():
+                    print(f"\rChecked {done:,} of {len(files):,} files", end="", file=sys.stderr, flush=True)
+                    next_report, shown = time.monotonic() + 0.1, True
+    finally:
+        if shown:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+    return found
+
+
+def _batches(files: list[Path], work: Work) -> Generator[tuple[int, list[Diagnostic]], None, None]:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    deadline = time.monotonic() + _SERIAL_SECONDS
+    for index, file in enumerate(files):
+        worthwhile = len(files) - index >= _FEWEST_FILES and time.monotonic() > deadline
+        if worthwhile and cores > 1 and hasattr(os, "fork"):
+            yield from _pooled(files[index:], work, cores)
+            return
+        yield 1, work(file)
+
+
+def _pooled(files: list[Path], work: Work, cores: int) -> Iterator[tuple[int, list[Diagnostic]]]:
+    import multiprocessing
+    import signal
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
+    global _work
+    _work = work
+    size = max(1, min(_LARGEST_BATCH, len(files) // (cores * 16)))
+    batches = [files[start : start + size] for start in range(0, len(files), size)]
+    # Ctrl-C reaches the workers too, and then ends them at once with no traceback.
+    quietly = (signal.SIGINT, signal.SIG_DFL)
+    forking = multiprocessing.get_context("fork")
+    pool = ProcessPoolExecutor(min(cores, len(batches)), forking, signal.signal, quietly)
+    try:
+        yield from pool.map(_check_batch, batches)
+    except BrokenProcessPool:
+        raise UsageError("a worker process died, perhaps for lack of memory") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _check_batch(files: list[Path]) -> tuple[int, list[Diagnostic]]:
+    return len(files), [one for file in files for one in _work(file)]

@@ -1,0 +1,84 @@
+"""The stated head size is not the width divided by the heads.
+
+## Why it matters
+That is often deliberate, as in Qwen3, Gemma and Mistral Small, and is then only a note, also
+when the size is the family's default. It is an error where the family crashes on the difference
+(StableLM) or refuses the key (Falcon). It is a warning where the family ignores the key
+(GPT-NeoX), and where attention is over 16 times as wide as the model: published models reach
+9, so that is a head size left behind when the model was shrunk.
+
+## Fix safety
+Safe where an ignored key is removed. Unsafe where the projections change shape.
+"""
+
+from collections.abc import Iterator
+
+from headlint.api import Attention, Context, Example, Finding, Origin, Quantity, Severity, rule
+
+EXAMPLES = [
+    Example.fails(model_type="stablelm", hidden_size=2560, num_attention_heads=32, head_dim=64),
+    Example.fails(model_type="gemma", hidden_size=64, num_attention_heads=16),
+    Example.passes(model_type="llama", hidden_size=4096, num_attention_heads=32, head_dim=128),
+]
+
+_WIDEST_PLAUSIBLE = 16
+_CLASHES = ("stated-agrees", "stated-rotary-agrees", "stated-rotary-fits")
+
+
+@rule("head-dim-drift", severity=Severity.NOTE)
+def check(attention: Attention, context: Context) -> Iterator[Finding]:
+    stated, built = attention.stated_head_dim, attention.head_dim
+    related = {"the width": attention.width, "the heads": attention.heads}
+    if stated and (consequence := attention.breach("no-head-dim")):
+        message = f"`{stated.key.name}` cannot be set, whatever its value: {consequence}; remove it"
+        agrees = built is not None and built.value == stated.value
+        yield Finding(message, stated, repairs=[stated.key.remove(safe=agrees)], severity=Severity.ERROR)
+    elif stated and built and (consequence := next(filter(None, map(attention.breach, _CLASHES)), None)):
+        message = (
+            f"`{stated.key.name}` is {stated.value}, but the heads are built {built.value} wide regardless"
+        )
+        if attention.kv_rank and attention.rotary_dim:
+            message = (
+                f"`{stated.key.name}` is {stated.value}, which clashes with latent heads of {built.value} "
+            )
+            message += f"that rotate {attention.rotary_dim.value}"
+        repairs = [stated.key.remove(), stated.set(built.value)]
+        yield Finding(f"{message}, so {consequence}; remove it", stated, related, repairs, Severity.ERROR)
+    elif not built or attention.kv_rank:
+        return
+    elif stated and stated.value != built.value:
+        message = (
+            f"`{stated.key.name}` is {stated.value}, but {attention.loader} ignores it and builds heads of "
+            f"{built.value}; remove it, or change the width or the heads"
+        )
+        inert = not any(need in attention.stack.needs for need in _CLASHES)
+        yield Finding(message, stated, related, [stated.key.remove(safe=inert)], Severity.WARNING)
+    elif built.origin is not Origin.DERIVED and attention.width and attention.heads:
+        yield from _deliberate(attention, attention.width, attention.heads, built)
+
+
+def _deliberate(attention: Attention, width: Quantity, heads: Quantity, size: Quantity) -> Iterator[Finding]:
+    inner, quotient = heads.value * size.value, width.value // heads.value
+    if inner == width.value or heads.origin is Origin.DERIVED:
+        return
+    at = attention.blame(size, heads, width)
+    related = {"the width": width, "the heads": heads}
+    subject = f"`{size.key.name}` {size.value}" + ("" if size.written else " (the default)")
+    makes = f"{subject} makes {heads.value} heads {inner} wide in a model {width.value} wide"
+    repairs = [size.set(value) for value in (quotient, quotient + 1) if value]
+    repairs += [width.set(inner), *map(attention.set_heads, [max(width.value // size.value, 1)])]
+    if consequence := attention.breach("square"):
+        yield Finding(
+            f"{makes}, so {consequence}; the two must be equal", at, related, repairs, Severity.ERROR
+        )
+    elif inner > _WIDEST_PLAUSIBLE * width.value:
+        message = f"{makes}, which looks left over from a larger model; width / heads is {quotient}"
+        yield Finding(message, at, related, repairs, Severity.WARNING)
+    elif width.value % heads.value:
+        yield Finding(makes, at, related)
+    elif size.written or heads.written or width.written:
+        message = f"{subject} overrides {width.value} / {heads.value} = {quotient}"
+        if attention.modality == "text":
+            change = abs(quotient - size.value) * 100 // size.value
+            message += f", which would cost {change}% {'more' if quotient > size.value else 'less'} KV cache"
+        yield Finding(message, at, related)

@@ -1,0 +1,57 @@
+"""The loader never reads this geometry key, and builds something other than it says.
+
+## Why it matters
+A key from another dialect, such as Megatron's `kv_channels` in a transformers config, or a
+misspelt one, is stored without complaint and has no effect. A key that agrees with what is built
+is left alone, since published configs carry old spellings.
+
+## Fix safety
+Renaming the key is unsafe: it then takes effect. Removing it is safe.
+"""
+
+from collections.abc import Iterator
+
+from headlint.api import Attention, Context, Example, Finding, Severity, rule
+
+EXAMPLES = [
+    Example.fails(model_type="llama", hidden_size=4096, num_attention_heads=32, num_kv_heads=8),
+    Example.passes(model_type="llama", hidden_size=4096, num_attention_heads=32, kv_channels=128),
+]
+
+_BUILT = {
+    "width": "a width of {}",
+    "heads": "{} heads",
+    "kv_heads": "{} KV heads",
+    "head_dim": "heads of {}",
+    "layers": "{} layers",
+}
+
+
+@rule("ignored-key", severity=Severity.WARNING)
+def check(attention: Attention, context: Context) -> Iterator[Finding]:
+    for key, role, trouble, detail in attention.entries:
+        if trouble not in ("ignored", "switched-off") or role not in _BUILT:
+            continue
+        built = getattr(attention, role)
+        if not built or built.value == key.value or (attention.kv_rank and role in ("head_dim", "kv_heads")):
+            continue
+        if attention.stated_head_dim and key == attention.stated_head_dim.key:
+            continue  # head-dim-drift says more.
+        when = f" {detail}" if trouble == "switched-off" else ""
+        message = (
+            f"{attention.loader} ignores `{key.name}`{when} and builds {_BUILT[role].format(built.value)}"
+        )
+        repairs = []
+        if trouble == "ignored":
+            if detail and not built.key.written and built.key.parent == key.parent:
+                repairs.append(key.rename(built.key.name))
+            elif detail and built.key.parent.written:
+                repairs.append(built.set(key.value) + key.remove())
+            repairs.append(key.remove(safe=True))
+        advice = f"; the key that it reads is `{detail}`" if trouble == "ignored" and detail else ""
+        yield Finding(
+            f"{message}, not {key.value}{advice}",
+            at=key,
+            related={"this one counts": built},
+            repairs=repairs,
+        )

@@ -1,0 +1,59 @@
+"""The head size is one that fused attention kernels pad or refuse.
+
+## Why it matters
+Flash kernels work in multiples of 8. Given another size, FlashAttention 2 and PyTorch copy the
+tensors to pad them, and FlashAttention 3, cuDNN and most serving kernels refuse. That is a
+warning, except in a toy model under 256 wide.
+
+Sizes such as 80, 96 and 512 are used on purpose by published models and get only a note. Name
+what you will run on with `--target`, and `kernel-support` gives its verdict in place of this rule.
+
+## Fix safety
+Unsafe: the projections change shape or meaning.
+"""
+
+from collections.abc import Iterator
+
+from headlint.api import Attention, Context, Example, Finding, Severity, either, multiples, rule
+
+EXAMPLES = [
+    Example.fails(model_type="llama", hidden_size=3200, num_attention_heads=32),
+    Example.passes(model_type="llama", hidden_size=48, num_attention_heads=4),
+]
+
+_TOY_WIDTH = 256
+_LARGEST_FLASH_HEAD = 256
+
+
+@rule("kernel-unfriendly-head-dim", severity=Severity.WARNING)
+def check(attention: Attention, context: Context) -> Iterator[Finding]:
+    width, heads, size = attention.width, attention.heads, attention.head_dim
+    if not heads or not size or not attention.block.written or context.plan.targets:
+        return
+    if (width.value if width else heads.value * size.value) < _TOY_WIDTH:
+        return
+    split = attention.splits_width
+    if split and width and attention.stack.head_factor * width.value % heads.value:
+        return  # The uneven split is the fault.
+    at = size if attention.kv_rank and size.key.written else attention.blame(size, heads, width)
+    if size.value % 8:
+        sizes = multiples(8, near=size.value)
+        counts = [n for n in attention.head_counts() if split and width and width.value // n % 8 == 0]
+        repairs = [] if split or attention.kv_rank else [size.set(value) for value in sizes]
+        repairs += map(attention.set_heads, counts[:4])
+        if width and not attention.kv_rank:
+            repairs += [width.set(heads.value * value) for value in sizes]
+        ways = f"{either(counts[:2])} heads" if counts else f"a head size of {either(sizes)}"
+        yield Finding(
+            f"head size {size.value} is not a multiple of 8, so flash kernels pad it or refuse it; "
+            f"{ways} would fit",
+            at=at,
+            related={"the width": width if split else None},
+            repairs=repairs,
+        )
+    elif size.value > _LARGEST_FLASH_HEAD:
+        message = f"head size {size.value} is above the 256 that FlashAttention 2 and 3 take"
+        yield Finding(f"{message}; `--target` checks a kernel", at, severity=Severity.NOTE)
+    elif size.value > 64 and size.value % 64 and attention.modality == "text":
+        message = f"head size {size.value} suits FlashAttention 2 and 3, but not FlashInfer"
+        yield Finding(f"{message}; `--target` checks a kernel", at, severity=Severity.NOTE)

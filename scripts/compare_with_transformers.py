@@ -1,0 +1,127 @@
+"""Compare headlint with the installed transformers on random geometries, several keys at a time.
+
+    python scripts/compare_with_transformers.py [--edits 10] [--seed 0] [FAMILY...]
+
+It covers every family that runs a forward pass. A failure counts as an attention fault unless a
+textbook geometry of the same width fails too, which puts the cause elsewhere, as in a Mamba layer.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import multiprocessing
+import random
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import transformers
+from families import trial
+from families.subject import Subject, changed
+from families.trial import Config
+
+from headlint.engine import run
+from headlint.engine.diagnostic import Severity
+from headlint.engine.settings import Settings
+from headlint.geometry import table
+
+CAUGHT_BAR, SPARED_BAR = 0.97, 0.995
+
+
+class Comparison(NamedTuple):
+    # "caught", "missed", "spared", "false error" or "fails elsewhere".
+    verdict: str
+    config: Config
+    reason: str
+
+
+def random_edit(dice: random.Random) -> dict[str, Any]:
+    """By role. `...` removes the key."""
+    heads = dice.choice([2, 4, 6, 8, 12, 14, 16, 20, 24, 28, 32, 40, dice.randrange(3, 48)])
+    choices = {
+        "width": 64 * dice.choice([4, 6, 8, 12, 14, 16, 20, 24, 32, 40, 48, 64]),
+        "heads": heads,
+        "kv_heads": dice.choice([..., None, 1, 2, 4, 8, heads, heads, heads // 2, dice.randrange(1, 17)]),
+        "head_dim": dice.choice([..., ..., ..., None, 32, 64, 80, 96, 128, 256, dice.randrange(8, 160)]),
+    }
+    return {role: choices[role] for role in dice.sample(list(choices), dice.randint(2, 4))}
+
+
+def compare(model_type: str, edits: int, seed: int) -> list[Comparison]:
+    subject = Subject(transformers.CONFIG_MAPPING[model_type])
+    subject.find_base()
+    family = table.load(transformers.__version__).family(model_type)
+    assert family is not None
+    dice = random.Random(f"{seed} {model_type}")
+    return [_judged(subject, model_type, dice.choice(family.stacks), random_edit(dice)) for _ in range(edits)]
+
+
+def _judged(subject: Subject, model_type: str, stack: Any, edit: dict[str, Any]) -> Comparison:
+    names = {"kv_heads": "num_key_value_heads", "head_dim": "head_dim", **stack.usual}
+    config = changed({"model_type": model_type, **subject.base}, {names[role]: v for role, v in edit.items()})
+    outcome = subject.exactly(config)
+    errors = "; ".join(_errors(config))
+    if outcome.runs:
+        return Comparison("false error" if errors else "spared", config, errors)
+    if "width" in edit:
+        heads = edit["width"] // 64
+        textbook = {"width": edit["width"], "heads": heads, "kv_heads": heads, "head_dim": 64}
+        if not subject.run({names[role]: v for role, v in textbook.items() if role in stack.keys}).runs:
+            return Comparison("fails elsewhere", config, outcome.error)
+    return Comparison("caught" if errors else "missed", config, outcome.error)
+
+
+def _errors(config: Config) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "config.json")
+        file.write_text(json.dumps(config))
+        found = run.check([str(file)], Settings(transformers_version=transformers.__version__, smoke="never"))
+    return (one.message for one in found if one.severity is Severity.ERROR)
+
+
+def runnable_families() -> list[str]:
+    release = ".".join(transformers.__version__.split(".")[:2])
+    entries = json.loads((table.FOLDER / f"transformers-{release}.json").read_bytes())
+    return [
+        name
+        for name, entry in entries.items()
+        if name in transformers.CONFIG_MAPPING and entry.get("reached") == "forward" and "stacks" in entry
+        if all(type(stack["defaults"].get("heads")) is int and _attends(stack) for stack in entry["stacks"])
+    ]
+
+
+def _attends(stack: dict[str, Any]) -> bool:
+    return type(stack["defaults"].get("width")) is int and stack.get("layer_pattern") != ["none"]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("families", nargs="*")
+    parser.add_argument("--edits", type=int, default=10, help="for each family")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=None)
+    arguments = parser.parse_args()
+    families = arguments.families or runnable_families()
+    trial.run({"model_type": "llama", "num_hidden_layers": 1})  # Pays for the imports once, before forking.
+    counts: Counter[str] = Counter()
+    with multiprocessing.get_context("fork").Pool(arguments.jobs) as pool:
+        for comparisons in pool.imap(partial(compare, edits=arguments.edits, seed=arguments.seed), families):
+            for one in comparisons:
+                counts[one.verdict] += 1
+                if one.verdict in ("missed", "false error"):
+                    print(f"{one.verdict}: {json.dumps(one.config)}: {one.reason[:200]}", flush=True)
+    faults, working = counts["caught"] + counts["missed"], counts["spared"] + counts["false error"]
+    print(
+        f"{len(families)} families: caught {counts['caught']} of {faults} attention faults, spared "
+        f"{counts['spared']} of {working} working configs; {counts['fails elsewhere']} failed elsewhere"
+    )
+    return int(counts["caught"] < CAUGHT_BAR * faults or counts["spared"] < SPARED_BAR * working)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
