@@ -136,7 +136,7 @@ OVERRIDES = (
 SECTIONS = frozenset(
     {
         *("model", "model_args", "model_config", "model_kwargs", "model_init_kwargs", "override_config"),
-        *("encoder", "decoder", "attn_config", "attention_config", "config_overrides"),
+        *("encoder", "decoder", "text", "vision", "attn_config", "attention_config", "config_overrides"),
         *("parallelism", "parallelism_config", "distributed", "training", "trainer"),
         *("actor", "ref", "rollout", "engine", "engine_args", "engine_kwargs"),
         *("fsdp_config", "megatron", "veomni", "vllm", "sglang", "trl"),
