@@ -8,15 +8,18 @@ from headlint.engine.settings import Settings
 from headlint.readers.text import Malformed, Unreadable, decode, not_checked, read_bytes
 
 MAX_BYTES = 1 << 20
+MAX_MODELS = 500
 
 _KEY_END = r"""[\w-]{0,40}["']?[ \t]*:"""
 _WORTH_PARSING = re.compile(
-    rf"(?:head(?!er)|parallel|at(?:te)?n(?:tion)?[_-]|_attention|\b[tsc]p(?![a-z])|_target_){_KEY_END}"
+    rf"(?:head(?!er)|parallel|att(?:n|ention)|\b[tsc]p(?![a-z])|d_model|_target_){_KEY_END}"
     r"|headlint:[ \t]*ignore"
 )
 _MODEL_KEY = re.compile(
-    r"""(?:attention|query|\bnum|\bn)[_-]?heads?["']?[ \t]*:|tensor[_-]parallel[_-]size["']?[ \t]*:"""
+    r"(?:(?:attention|query|\bnum|\bn)[_-]?heads?|(?:tensor|model|sequence)[_-]parallel[_-]size"
+    r"""|attn_implementation)["']?[ \t]*:"""
 )
+_HEAD_COUNT = re.compile(r"heads$|n_?head$")
 _TEMPLATE = re.compile(r"\{\{|\{%|<%")
 
 
@@ -31,9 +34,18 @@ def read(disk: Path, settings: Settings) -> Contents:
         if len(raw) > MAX_BYTES:
             raise not_checked(disk, f"it is larger than {MAX_BYTES >> 20} MiB")
         documents, comments = yaml_file.parse_with_comments(file)
+        if sum(_models(document.data) for document in documents) > MAX_MODELS:
+            raise not_checked(disk, f"it holds or expands to more than {MAX_MODELS} models")
     except Unreadable as error:
         # A template is not meant to be YAML until it is filled in.
         if not _MODEL_KEY.search(file.text) or (isinstance(error, Malformed) and _TEMPLATE.search(file.text)):
             return Contents()
         raise
     return Contents(documents, comments=comments)
+
+
+def _models(data: object) -> int:
+    """The mappings that may be models. Each costs far more to check than to read."""
+    if isinstance(data, dict):
+        return any(_HEAD_COUNT.search(name) for name in data) + sum(map(_models, data.values()))
+    return sum(map(_models, data)) if isinstance(data, list) else 0
