@@ -67,6 +67,8 @@ def combine(frame: Frame, node: ast.expr | ast.stmt, op: ast.operator, left: Val
     result = (
         Number(value, factors, times, doubts=doubts) if len(factors) < 16 else Number(value, doubts=doubts)
     )
+    if len(factors) == 2 and result.is_product(width=1, heads=1) and isinstance(node, ast.AugAssign):
+        frame.analysis.per_head.add(result.factor("width").key)
     if sign == -1 and second.factors:
         result.doubts += _doubts_about_division(frame, node, op, first, second, result)
     return result
@@ -80,7 +82,7 @@ def power(frame: Frame, node: ast.expr | ast.stmt, base: Number, exponent: float
         result.doubts = tuple(
             one for one in base.doubts if one.holds != "float" and not _is_stated_scale(one)
         )
-        if base.is_product(width=1) and base.times == 1:
+        if base.is_product(width=1) and base.times == len(base.factors) == 1:
             width = base.factor("width")
             result.doubts += (Doubt("width", "softmax scale", base.value, width.owner, width.at, frame),)
     return result

@@ -137,6 +137,8 @@ def _is_worth_following(function: Function, arguments: Arguments) -> bool:
 
 def follow(frame: Frame, function: Function, arguments: Arguments, owner: Record | None = None) -> Value:
     """Run `function`. Parameters that are named for a quantity become those of `owner`."""
+    if function.node in frame.callers:
+        return OPAQUE
     frame.analysis.followed.add(function.node)
     inner = frame.enter(function, dict(function.closure))
     _bind(inner, function, arguments, owner or Record("instance", f"`{function.node.name}`"))

@@ -81,14 +81,23 @@ def attributes(frame: Frame, cls: Class) -> dict[str, Value]:
     """The class-level assignments of `cls` itself. A field without a default is opaque."""
     if cls.attributes is None:
         found = cls.attributes = {}
-        inner = Frame(frame.analysis, cls.module, found, expects_failure=True, depth=frame.depth)
+        inner = Frame(frame.analysis, cls.module, found, expects_failure=True, nesting=frame.nesting + frame.depth)
         for node in cls.node.body:
             if isinstance(node, ast.AnnAssign | ast.Assign):
                 target = node.target if isinstance(node, ast.AnnAssign) else node.targets[0]
-                if isinstance(target, ast.Name) and not target.id.endswith("_plan"):
+                if isinstance(target, ast.Name) and not _is_table_of_names(node.value, target.id):
                     found[target.id] = expressions.evaluate(inner, node.value) if node.value else OPAQUE
                     cls.written[target.id] = Written(inner.at(target), inner.at(node.value or target))
     return cls.attributes
+
+
+def _is_table_of_names(node: ast.expr | None, name: str) -> bool:
+    """Such as a sharding plan, which is long and holds no number."""
+    if not isinstance(node, ast.Dict) or name == "attribute_map":
+        return False
+    return not any(
+        isinstance(one, ast.Dict) or type(getattr(one, "value", "")) in (int, float) for one in node.values
+    )
 
 
 def _method(analysis: Analysis, cls: Class, name: str, *, above: bool = False) -> Function | None:

@@ -302,7 +302,7 @@ def loaded(frame: Frame, owner: Value, arguments: Arguments, at: At) -> Value:
     drafts.loaded(frame, record, at)
     for key, (value, place) in arguments.named.items():
         # transformers applies only those keywords that the config has an attribute for.
-        if key in record.fields or names.role_of(key):
+        if key in record.fields or (names.role_of(key) and (record.open or not record.implied)):
             record.fields[key], record.written[key] = value, place
     if arguments.open:
         record.fields.update({key: OPAQUE for key in record.fields if key not in record.written})

@@ -126,6 +126,12 @@ def written_in(analysis: Analysis) -> list[Document]:
             record.draft.kind in ("mapping", "constants", "flags") and _literals(record) in taken
         ):
             continue
+        if (
+            records.key_for(record, "width") in analysis.per_head
+            and document.family
+            and not record.draft.family
+        ):
+            continue
         seen.add(identity)
         labels[document.label] += 1
         number = labels[document.label]

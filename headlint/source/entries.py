@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
-from headlint.source import calls, classes, configs, drafts, modules, names
+from headlint.source import calls, classes, configs, drafts, modules, names, records
 from headlint.source.frames import Analysis, Frame, Module
 from headlint.source.parsing import At
 from headlint.source.values import Arguments, Class, Draft, Function, Record
@@ -17,26 +16,14 @@ def run(analysis: Analysis) -> None:
     module = analysis.modules[analysis.source.file.disk] = Module(analysis.source)
     modules.run(analysis, module)
     listed = list(module.definitions)
-    wanted = _of_interest(analysis, listed)
     # Callers tend to come after what they call, and know best what it will be given.
-    ordered = [one for one in reversed(listed) if one in wanted]
+    ordered = [one for one in reversed(listed) if analysis.source.shows_sign(one.node)]
     ordered.sort(key=lambda one: bool(_config_classes(Frame(analysis, module, {}), one)))
     for definition in ordered:
         _enter(analysis, module, definition)
     for definition in module.definitions[len(listed) :]:  # The classes inside functions.
         if definition.node not in analysis.followed and analysis.source.shows_sign(definition.node):
             _enter(analysis, module, definition)
-
-
-def _of_interest(analysis: Analysis, definitions: list[Class | Function]) -> set[Class | Function]:
-    """Those that show a sign of attention, and those that call one with numbers."""
-    source = analysis.source
-    found = {one for one in definitions if source.shows_sign(one.node)}
-    takers = [re.escape(one.node.name) for one in found if any(map(names.role_of, _parameters(one)))]
-    if takers:
-        call = re.compile(rf"\b(?:{'|'.join(takers)})\([^()]*\d")
-        found |= {one for one in definitions if one not in found and call.search(source.span(one.node).text)}
-    return found
 
 
 def _entry_point(definition: Class | Function) -> Function | None:
@@ -66,9 +53,12 @@ def _enter(analysis: Analysis, module: Module, definition: Class | Function) -> 
     frame = Frame(analysis, module, {})
     was_called = definition.node in analysis.followed
     if isinstance(definition, Class) and classes.is_config(analysis, definition):
-        with_defaults(frame, definition)
-        if analysis.paired:
-            configs.meet(frame, definition, "")
+        defaults = with_defaults(frame, definition)
+        met = configs.meet(frame, definition, "") if analysis.paired else None
+        if defaults.draft and met and met.block and met.cls is definition:
+            # Defaults that the paired config replaces are not what this code runs with.
+            keys = [records.key_for(met, role) for role in ("width", "heads")]
+            defaults.draft.withdrawn = all(key and met.block[key].written for key in keys)
         return
     takes_config = any(map(names.is_config, _parameters(definition)))
     if (

@@ -287,21 +287,26 @@ def _dict(frame: Frame, node: ast.Dict) -> Value:
 def _comprehension(frame: Frame, node: ast.ListComp | ast.GeneratorExp | ast.SetComp) -> Value:
     loop, outer = node.generators[0], frame.variables
     items = evaluate(frame, loop.iter)
-    # Only lists of plain values are worth building, such as the layers that pruning keeps.
     exact = isinstance(items, tuple) and len(items) <= _MOST_ITEMS and ... not in items
-    exact = exact and len(node.generators) == 1 and not isinstance(node.elt, ast.Call) and frame.may_follow
+    exact = exact and len(node.generators) == 1 and not isinstance(node, ast.SetComp)
     frame.variables = dict(outer)
-    found = []
-    for item in items if exact else [OPAQUE]:
+    # Only the length of the result is worked out, such as the number of layers that pruning keeps.
+    tests: list[bool | None] = []
+    for item in items if exact and loop.ifs and frame.may_follow else ():
         frame.analysis.statements += 1
-        for each in node.generators:
-            statements.bind(frame, each.target, item, each.target)
-        tests = [truth(evaluate(frame, test)) for test in loop.ifs]
-        exact = exact and None not in tests
-        if False not in tests:
-            found.append(evaluate(frame, node.elt))
+        statements.bind(frame, loop.target, item, loop.target)
+        found = [truth(evaluate(frame, test)) for test in loop.ifs]
+        tests.append(None if None in found else all(found))
+    for each in node.generators:
+        statements.bind(frame, each.target, OPAQUE, each.target)
+    element = evaluate(frame, node.elt)
+    sites.use(frame, element)
     frame.variables = outer
-    return tuple(found) if exact and not isinstance(node, ast.SetComp) else OPAQUE
+    if not exact or None in tests or (loop.ifs and len(tests) != len(items)):
+        return OPAQUE
+    return (element if isinstance(element, str) else OPAQUE,) * (
+        tests.count(True) if loop.ifs else len(items)
+    )
 
 
 def _walrus(frame: Frame, node: ast.NamedExpr) -> Value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -35,6 +36,8 @@ class Analysis:
     presets: list[Record] = field(default_factory=list)
     met: dict[object, Record] = field(default_factory=dict)
     followed: set[object] = field(default_factory=set)
+    # Names for the width that this file uses for the size of one head, as in `embed_dim *= num_heads`.
+    per_head: set[str] = field(default_factory=set)
     statements: int = 0
 
 
@@ -58,8 +61,8 @@ class Frame:
     # The instance whose method this is, and the config that a stray `model.config` is taken to be.
     instance: Record | None = None
     config: Record | None = None
-    # The calls above it: since its entry point, and before that.
-    depth: int = 0
+    # The functions that it is inside since its entry point, and how many came before that.
+    callers: tuple[ast.stmt, ...] = ()
     nesting: int = 0
     # How many conditions that could not be decided stand above the current statement.
     unsure: int = 0
@@ -78,6 +81,10 @@ class Frame:
     # Doubts about the values that were used, which become sites when the function ends.
     used: list[tuple[Doubt, At | None]] = field(default_factory=list)
     parser: Record | None = None
+
+    @property
+    def depth(self) -> int:
+        return len(self.callers)
 
     def at(self, node: Node) -> At:
         return At(self.module.source, node)
@@ -107,7 +114,7 @@ class Frame:
             function,
             function.receiver,
             self.config,
-            self.depth + 1,
+            (*self.callers, function.node),
             self.nesting,
             expects_failure=self.expects_failure,
         )

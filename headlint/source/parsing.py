@@ -7,6 +7,8 @@ import io
 import tokenize
 import warnings
 from bisect import bisect_left
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -16,6 +18,8 @@ from headlint.readers.text import Malformed, Span, TextFile, decode, not_checked
 from headlint.source import signs
 
 MAX_BYTES = 2 << 20
+# A shorter file is parsed whole, so that a syntax error anywhere in it shows.
+OUTLINED_FROM = 8 << 10
 
 Node = ast.expr | ast.stmt | ast.keyword | ast.arg
 
@@ -32,6 +36,17 @@ class Source:
         starts, last = self.file.line_starts, node.end_lineno or node.lineno
         index = bisect_left(self.signs, starts[node.lineno - 1])
         return index < len(self.signs) and (last >= len(starts) or self.signs[index] < starts[last])
+
+    def release(self) -> None:
+        """Free most of the tree now. The analysis holds it in cycles, which the collector is slow to find."""
+        pending: list[ast.AST] = [] if _is_shared(self.file.disk) else [self.tree]
+        for node in pending:
+            if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+                pending += node.body
+                node.body = []
+
+    def mentions(self, words: Iterable[str]) -> bool:
+        return any(word in self.parsed for word in words)
 
     def span(self, node: Node) -> Span:
         start = self._offset(node.lineno, node.col_offset)
@@ -52,10 +67,11 @@ class Source:
         if word not in self.parsed:
             return []
         found = []
-        for token in tokenize.generate_tokens(io.StringIO(self.parsed, newline=None).readline):
-            if token.type == tokenize.COMMENT and word in token.string:
-                start = self.file.offset(token.start[0], token.start[1] + 1)
-                found.append(Span(self.file, start, start + len(token.string)))
+        with suppress(SyntaxError, tokenize.TokenError):  # In a definition that was not parsed.
+            for token in tokenize.generate_tokens(io.StringIO(self.parsed, newline=None).readline):
+                if token.type == tokenize.COMMENT and word in token.string:
+                    start = self.file.offset(token.start[0], token.start[1] + 1)
+                    found.append(Span(self.file, start, start + len(token.string)))
         return found
 
 
@@ -76,7 +92,19 @@ def load(disk: Path, *, whatever_it_holds: bool = False) -> Source | None:
     if len(raw) > MAX_BYTES:
         raise not_checked(disk, f"it is larger than {MAX_BYTES >> 20} MiB")
     file = _decoded(disk, raw)
-    return _source(file) if whatever_it_holds or _signs(file.text) else None
+    if not (whatever_it_holds or _signs(file.text) or "headlint:" in file.text):
+        return None
+    return _shared_source(file) if _is_shared(disk) else _source(file)
+
+
+def _is_shared(disk: Path) -> bool:
+    """A config module is asked for again by the modelling files beside it."""
+    return disk.name.startswith("config")
+
+
+@lru_cache(maxsize=4)
+def _shared_source(file: TextFile) -> Source:
+    return _source(file)
 
 
 def _decoded(disk: Path, raw: bytes) -> TextFile:
@@ -93,15 +121,17 @@ def _decoded(disk: Path, raw: bytes) -> TextFile:
 _signs = lru_cache(maxsize=8)(signs.offsets)
 
 
-# A config module is asked for again by the modelling files beside it.
-@lru_cache(maxsize=8)
 def _source(file: TextFile) -> Source:
     if file.encoding.startswith(("utf-16", "utf-32")):
         raise Malformed(
             f"Python refuses source saved as {file.encoding.upper()}; save it as UTF-8", Span(file)
         )
+    outline, found = signs.outline(file.text, _signs(file.text))
+    if len(file.text) >= OUTLINED_FROM:
+        with suppress(SyntaxError, ValueError):
+            return Source(file, _parse(file, outline), file.text, found)
     try:
-        return Source(file, _parse(file, file.text), file.text, _signs(file.text))
+        return Source(file, _parse(file, file.text), file.text, found)
     except UnicodeEncodeError as error:
         place = Span(file, error.start, error.end)
         raise Malformed("not valid Python: this byte is not UTF-8", place) from None
@@ -111,7 +141,7 @@ def _source(file: TextFile) -> Source:
         if (older := stand_in(file)) is None:
             raise _explain(file, error) from None
     try:
-        return Source(file, _parse(file, older), older, _signs(file.text))
+        return Source(file, _parse(file, older), older, found)
     except (SyntaxError, ValueError) as error:
         place = _explain(file, error).span
         raise not_checked(file.disk, f"line {place.line} has syntax that this Python cannot read") from None

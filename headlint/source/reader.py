@@ -25,6 +25,7 @@ def read(disk: Path, settings: Settings) -> Contents:
         ]
         for analysis in passes:
             entries.run(analysis)
+        source.release()
         return Contents(
             documents.written_in(passes[0]),
             [site for analysis in passes for site in (*analysis.sites.values(), *stale.sites(analysis))],

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -14,8 +13,6 @@ from headlint.source.parsing import At
 from headlint.source.site import Holds, Site, Use
 from headlint.source.site import Number as Stated
 from headlint.source.values import Doubt, Factor, Null, Number, Record, Tensor, Value, count
-
-_KV_HEADS = re.compile("|".join(rf"\b{name}\b" for name in names.NAMES["kv_heads"]))
 
 
 def use(frame: Frame, value: Value, *, fails_at: At | None = None, as_head_size: bool = False) -> None:
@@ -52,6 +49,9 @@ def settle(frame: Frame) -> None:
             continue
         holds, key, model = doubt.holds, doubt.key.strip("*"), records.model_of(doubt.owner)
         if holds == "width / heads":
+            # In latent attention the quotient can be a default for one of several head sizes.
+            if doubt.owner and doubt.owner.cls and records.is_latent(doubt.owner):
+                continue
             missed = [one for one in origin.misses if one.owner is doubt.owner and one.use == doubt.use]
             key = missed[0].key if missed else ""
             if (
@@ -189,4 +189,4 @@ def projection(frame: Frame, name: str, stream: Stream, value: Value, at: At) ->
 
 def is_plain_by_design(frame: Frame, instance: Record) -> bool:
     """A class that never asks for the KV heads, in a file that does, means to have as many as query heads."""
-    return "kv_heads" not in instance.reads and bool(_KV_HEADS.search(frame.module.source.file.text))
+    return "kv_heads" not in instance.reads and frame.module.source.mentions(names.NAMES["kv_heads"])

@@ -173,7 +173,8 @@ def _if(frame: Frame, node: ast.If) -> bool:
         return run(frame, node.body if known else node.orelse)
     if isinstance(node.test, ast.Compare) and last_name(node.test.left) == "__name__":
         return run(frame, node.body)
-    return _branches(frame, [node.body, node.orelse], _projections_named(node.test))
+    about = _projections_named(node.test) if isinstance(node.body[-1], ast.Return) else ()
+    return _branches(frame, [node.body, node.orelse], about)
 
 
 def _projections_named(test: ast.expr) -> tuple[tuple[str, Stream], ...]:

@@ -115,7 +115,7 @@ def _judge(layer: Layer, fails_at: At | None = None) -> None:
     if isinstance(size, tuple) and size:
         size = size[0]
     whole = {"kv": 2, "qkv": 3}.get(layer.stream, 1)
-    if isinstance(size, Number) and size.times == whole:
+    if isinstance(size, Number) and (size.times == whole or (whole == 1 and size.power("heads") == 1)):
         sites.sized(layer.frame, size, layer.stream, f"`{layer.name}`", at, fails_at)
 
 
