@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
+from itertools import takewhile
 from operator import add
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from headlint.fixes.edits import Uneditable, clash
 from headlint.fixes.keys import edits_for
 from headlint.geometry.attention import Attention, Quantity
 from headlint.readers.document import Document, Key, KeyPath, Repair
+from headlint.weights.veto import contradicts_weights
 
 # For one document: proposals tried, and geometries judged in trying them.
 _TRIALS = 200
@@ -56,8 +58,8 @@ def choose_fixes(
 
 def _ready(raised: Raised) -> Fix | None:
     """Replacements in code are taken as the rule gives them."""
-    for repair in raised.finding.repairs:
-        if repair.edits and not repair.changes and raised.severity is not Severity.NOTE:
+    for repair in raised.finding.repairs if raised.severity is not Severity.NOTE else ():
+        if repair.edits and not repair.changes and not clash(repair.edits):
             return Fix(repair.title, repair.safe, repair.edits)
     return None
 
@@ -107,8 +109,8 @@ class _Search:
     def _safe_fixes(self) -> Iterator[tuple[Identity, Fix]]:
         """A safe repair changes no number, so a finding that appears after it was only hidden before."""
         for name, raised in self._start.faults.items():
-            for repair in raised.finding.repairs:
-                if repair.safe and (after := self._after(self._start, repair)) and name not in after.faults:
+            for repair in takewhile(lambda repair: repair.safe, raised.finding.repairs):
+                if (after := self._after(self._start, repair)) and name not in after.faults:
                     edits = edits_for(self._start.document, repair.changes) + repair.edits
                     yield name, Fix(repair.title, True, edits)
                     break
@@ -143,7 +145,7 @@ class _Search:
         return []
 
     def _after(self, state: _State, repair: Repair) -> _State | None:
-        """None if the repair cannot be written, or would undo an earlier one."""
+        """None if the repair cannot be written, undoes an earlier one or contradicts the weights."""
         if not self._trials_left or not repair.changes:
             return None
         if any(_overlap(_paths(repair), _paths(earlier)) for earlier in state.repairs):
@@ -154,6 +156,8 @@ class _Search:
             edits_for(self._start.document, reduce(add, repairs).changes)
             document = state.document.changed(repair.changes)
             self._trials_left -= 1
+            if not repair.safe and contradicts_weights(self._checker.context, self._start.document, document):
+                return None
             return _State(document, self._faults(self._checker.judge(document)), repairs)
         return None
 

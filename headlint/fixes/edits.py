@@ -11,14 +11,14 @@ class Uneditable(Exception):
 
 
 def in_order(edits: Iterable[Edit]) -> list[Edit]:
-    """The edits of one file, each once."""
-    return sorted(set(edits), key=lambda edit: (edit.span.start, edit.span.end, edit.text))
+    """Each edit once."""
+    return sorted(set(edits), key=lambda edit: (edit.span.path, edit.span.start, edit.span.end, edit.text))
 
 
 def clash(edits: Iterable[Edit]) -> bool:
-    """Whether edits of one file overlap, or insert different text at one place."""
+    """Whether edits overlap, or insert different text at one place."""
     return any(
-        before.end > after.start or before.start == after.end
+        before.path == after.path and (before.end > after.start or before.start == after.end)
         for before, after in pairwise(edit.span for edit in in_order(edits))
     )
 

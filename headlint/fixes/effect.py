@@ -18,7 +18,7 @@ def on_cache(before: Sequence[Attention], after: Sequence[Attention]) -> str:
         return " (same KV cache)"
     was, now = sum(old.get(block, 0) for block in changed), sum(new[block] for block in changed)
     facts = []
-    if all(one.layer_count for one in after if one.block.path in changed):
+    if all(one.cached_layers is not None for one in after if one.block.path in changed):
         facts.append(f"{readable_size(now)} per token")
     if was and now < was * 1000:
         facts.append(f"{(now - was) / was:+.0%}")
@@ -29,6 +29,6 @@ def _sizes(geometries: Sequence[Attention]) -> dict[KeyPath, int]:
     sizes: dict[KeyPath, int] = {}
     for one in geometries:
         # One layer is enough for a percentage.
-        if size := bytes_per_token(replace(one, layer_count=one.layer_count or 1)):
+        if size := bytes_per_token(one if one.cached_layers is not None else replace(one, cached_layers=1)):
             sizes[one.block.path] = sizes.get(one.block.path, 0) + size
     return sizes

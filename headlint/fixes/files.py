@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from headlint.readers import json_file
-from headlint.readers.text import TextFile, Unreadable, read_bytes
+from headlint.readers.text import UNSAVED, TextFile, Unreadable, decode, read_bytes
 
 # A repository's own files, and the store that repositories share.
 _HUB_CACHE = re.compile(
@@ -84,20 +84,21 @@ def real_path(file: TextFile) -> Path:
     return Path(os.path.realpath(file.disk))
 
 
-def parses(file: TextFile) -> bool:
-    suffix = file.disk.name.rpartition(".")[2].lower()
+def parses(disk: Path) -> bool:
+    """Whether the file parses with its unsaved fixes. The usual readers pass over some broken files."""
+    suffix = disk.name.rpartition(".")[2].lower()
     try:
-        if suffix == "json":
-            json_file.parse(file)
-        elif suffix in ("yaml", "yml"):
+        if suffix == "py":
+            from headlint.source import parsing
+
+            parsing.load(disk, whatever_it_holds=True)
+        elif suffix == "json":
+            json_file.parse(decode(disk, UNSAVED[disk.resolve()]))
+        else:
             from headlint.readers import yaml_file
 
-            yaml_file.parse(file)
-        else:
-            import ast
-
-            ast.parse(file.text)
-    except (Unreadable, SyntaxError):
+            yaml_file.parse(decode(disk, UNSAVED[disk.resolve()]))
+    except Unreadable:
         return False
     return True
 

@@ -73,7 +73,7 @@ class _Editor:
         old = key.value
         if not key.written:
             self._parent_of(key).added[key.path[-1]] = value
-        elif isinstance(old, list) and isinstance(value, list) and old and value and key[0].places:
+        elif key.document.format != "python" and type(old) is type(value) is list and old and value:
             # Item by item, which keeps the list's layout and comments.
             for index, item in enumerate(value):
                 if repr(key[index].value) != repr(item):
@@ -94,11 +94,13 @@ def _replaced(key: Key, value: Any) -> Edit:
         raise Uneditable
     span, format = key.span, key.document.format
     if format == "python":
-        from headlint.fixes.python import is_literal
+        from headlint.fixes.python import spells
 
         # One constant can feed two keys.
-        if not is_literal(span) or sum(other.span == span for other in key.parent) > 1:
+        if not spells(span, key.value) or sum(other.span == span for other in key.parent) > 1:
             raise Uneditable
+        if isinstance(value, list) and span.text.startswith("("):
+            return Edit(span, repr(tuple(value)))
     elif format == "yaml" and span.line != span.end_line:
         raise Uneditable
     return Edit(span, spelled(value, format, span.text))

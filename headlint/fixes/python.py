@@ -8,34 +8,37 @@ from libcst.metadata import MetadataWrapper, PositionProvider
 from headlint.fixes.edits import Uneditable
 from headlint.readers.text import Span, TextFile
 
+_CONSTANTS = {"True": True, "False": False, "None": None}
+
 
 def literal(value: Any, quote: str) -> str:
-    if isinstance(value, str):
-        plain = value.isprintable() and not {quote, "\\"} & set(value)
-        return cst.SimpleString(f"{quote}{value}{quote}" if plain else repr(value)).value
-    return repr(value)
+    plain = isinstance(value, str) and value.isprintable() and not {quote, "\\"} & set(value)
+    return f"{quote}{value}{quote}" if plain else repr(value)
 
 
-def is_literal(span: Span) -> bool:
-    """Replacing anything else would cut a name or a formula out of the code."""
-    return _is_literal(_expression(_module(span)))
+def spells(span: Span, value: Any) -> bool:
+    """Whether the text is a literal of `value`. Replacing anything else would cut out a name or a formula."""
+    return "#" not in span.text and bool(_evaluated(_expression(_module(span))) == value)
 
 
-def _is_literal(node: cst.BaseExpression) -> bool:
-    if isinstance(node, cst.UnaryOperation):
-        return isinstance(node.expression, cst.BaseNumber)
-    if isinstance(node, cst.List | cst.Tuple):
-        return all(isinstance(item, cst.Element) and _is_literal(item.value) for item in node.elements)
-    if isinstance(node, cst.Name):
-        return node.value in ("True", "False", "None")
-    return isinstance(node, cst.BaseNumber | cst.SimpleString)
+def _evaluated(node: cst.BaseExpression) -> Any:
+    match node:
+        case cst.Integer() | cst.Float() | cst.SimpleString():
+            return node.evaluated_value
+        case cst.UnaryOperation(operator=cst.Minus(), expression=cst.Integer() | cst.Float() as number):
+            return -number.evaluated_value
+        case cst.List() | cst.Tuple() if all(isinstance(item, cst.Element) for item in node.elements):
+            return [_evaluated(item.value) for item in node.elements]
+        case cst.Name(value=name) if name in _CONSTANTS:
+            return _CONSTANTS[name]
+    raise Uneditable
 
 
 def members(span: Span) -> list[Span]:
-    """The arguments of a call or the items of a display, with their parentheses and without commas."""
+    """The arguments of a call or the items of a dict, with their parentheses and without commas."""
     module = _module(span)
     node = _expression(module)
-    if not isinstance(node, cst.Call | cst.Dict | cst.List):
+    if not isinstance(node, cst.Call | cst.Dict):
         raise Uneditable
     ranges = MetadataWrapper(module, unsafe_skip_copy=True).resolve(PositionProvider)
     fragment = TextFile(span.file.disk, span.path, f"({span.text})")

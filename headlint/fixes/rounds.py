@@ -49,24 +49,30 @@ def fix(check: Callable[[], list[Diagnostic]], *, unsafe: bool, write: bool) -> 
     return outcome
 
 
-def _wanted(found: Iterable[Diagnostic], unsafe: bool) -> list[Fix]:
-    return [one.fix for one in found if one.fix and (unsafe or one.fix.safe)]
+def _wanted(found: list[Diagnostic], unsafe: bool) -> list[Fix]:
+    """A file's safe fixes go first: they can uncover numbers that bear on the unsafe ones."""
+    waiting = {one.path for one in found if one.fix and one.fix.safe}
+    return [one.fix for one in found if one.fix and (one.fix.safe or (unsafe and one.path not in waiting))]
 
 
 def _apply(fixes: Iterable[Fix], outcome: Outcome, *, give_up: bool) -> bool:
     """One round. A fix that clashes with another waits for the next. False if nothing changed."""
     taken: dict[Path, list[Edit]] = {}
-    for one in dict.fromkeys(fixes):
-        by_file: dict[Path, list[Edit]] = {}
-        for edit in one.edits:
-            by_file.setdefault(real_path(edit.span.file), []).append(edit)
-        if not all(_is_open(edits[0].span.file, outcome) for edits in by_file.values()):
+    for one in fixes:
+        if not all(_is_open(edit.span.file, outcome) for edit in one.edits):
             continue
+        by_file: dict[Path, list[Edit]] = {}
+        for span, text in one.edits:
+            # Through a symlink, one file is found under two names.
+            path = real_path(span.file)
+            edit = Edit(replace(span, file=outcome.drafts[path].original), text)
+            by_file.setdefault(path, []).append(edit)
         if any(clash([*taken.get(path, ()), *edits]) for path, edits in by_file.items()):
             continue
         for path, edits in by_file.items():
-            taken.setdefault(path, []).extend(edits)
-            outcome.titles.setdefault(path, []).append(one.title)
+            if not set(edits).issubset(taken.setdefault(path, [])):
+                taken[path] += edits
+                outcome.titles.setdefault(path, []).append(one.title)
     for path, edits in taken.items():
         draft = outcome.drafts[path]
         try:
@@ -74,7 +80,7 @@ def _apply(fixes: Iterable[Fix], outcome: Outcome, *, give_up: bool) -> bool:
                 raise LeftAlone("its fixes do not settle")
             draft.text = applied(draft.text, edits)
             UNSAVED[path] = draft.encoded(draft.text)
-            if not parses(replace(draft.original, text=draft.text)):
+            if not parses(draft.original.disk):
                 raise LeftAlone("it would no longer parse")
         except LeftAlone as why:
             outcome.refuse(draft.original, str(why))

@@ -1,0 +1,77 @@
+name: headlint
+description: Check attention-head geometry, and suggest fixes in the pull request.
+
+inputs:
+  args:
+    description: Paths and flags for headlint, separated by spaces. Quotes are not interpreted.
+    default: ""
+  base:
+    description: The commit to compare with, as a full hash or a ref that is already fetched. Empty for none.
+    default: ${{ github.event.pull_request.base.sha }}
+  token:
+    description: A token with `pull-requests` write permission. Without one, findings are annotations.
+    default: ${{ github.token }}
+  write-report:
+    description: Write a JSON report to this file and annotate, instead of posting a review.
+    default: ""
+  post-report:
+    description: Post this JSON report as a review, and check nothing.
+    default: ""
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.13"
+        update-environment: false
+
+    - name: Install headlint
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      # -I keeps the checkout off Python's import path.
+      run: |
+        "$PYTHON" -I -m venv "$RUNNER_TEMP/headlint"
+        "$RUNNER_TEMP/headlint/bin/python" -I -m pip install --quiet "$GITHUB_ACTION_PATH"
+
+    - name: Run headlint
+      shell: bash
+      env:
+        ARGS: ${{ inputs.args }}
+        BASE: ${{ inputs.base }}
+        TOKEN: ${{ inputs.token }}
+        WRITE_REPORT: ${{ inputs.write-report }}
+        POST_REPORT: ${{ inputs.post-report }}
+      run: |
+        headlint="$RUNNER_TEMP/headlint/bin/headlint"
+        token="$TOKEN"
+        unset TOKEN
+        if [ -n "$POST_REPORT" ]; then
+          GITHUB_TOKEN="$token" exec "$headlint" review --report "$POST_REPORT"
+        fi
+        if [ "$GITHUB_EVENT_NAME" = pull_request_target ]; then
+          echo "::error::Settings can name code to run, so headlint does not check under pull_request_target."
+          exit 2
+        fi
+
+        read -r -d '' -a args <<< "$ARGS" || true
+        if [ -n "$BASE" ]; then
+          # The base branch may have moved on. What the pull request changed starts where the two parted.
+          if ! git merge-base -- "$BASE" HEAD > /dev/null 2>&1; then
+            git fetch --quiet --no-tags --depth=50 -- origin "$BASE" "$(git rev-parse HEAD)" || true
+          fi
+          if base=$(git merge-base -- "$BASE" HEAD || git rev-parse --verify --quiet "$BASE^{commit}"); then
+            args=(--base "$base" "${args[@]}")
+          else
+            echo "::warning::The base commit could not be fetched. Check out with fetch-depth: 0 to compare with it."
+          fi
+        fi
+
+        if [ -n "$WRITE_REPORT" ]; then
+          "$headlint" check --output-format json "${args[@]}" > "$WRITE_REPORT" || [ $? = 1 ]
+        elif [ "$GITHUB_EVENT_NAME" = pull_request ]; then
+          GITHUB_TOKEN="$token" exec "$headlint" review "${args[@]}"
+        fi
+        exec "$headlint" check --output-format github "${args[@]}"

@@ -1,0 +1,90 @@
+"""The action's script on a real shallow clone, and the documented workflows."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from fake_github import TOKEN, model, serve
+from ruamel.yaml import YAML
+
+pytestmark = pytest.mark.skipif(os.name == "nt", reason="the action runs on Linux and macOS")
+
+
+@pytest.fixture
+def github(project, monkeypatch):
+    for server in serve(project, monkeypatch):
+        project.write("old/config.json", model(num_key_value_heads=5))
+        server.commit()
+        project.write("config.json", model(num_key_value_heads=7))
+        server.commit()
+        yield server
+
+
+@pytest.fixture
+def action(checkout, github, tmp_path):
+    step = YAML(typ="safe").load(checkout / "action.yml")["runs"]["steps"][-1]
+    command = tmp_path / "headlint/bin/headlint"
+    command.parent.mkdir(parents=True)
+    command.write_text(f'#!/bin/sh\nexec "{sys.executable}" -m headlint "$@"\n')
+    command.chmod(0o755)
+    github.git("clone", "-q", "--depth=1", github.root.as_uri(), tmp_path / "clone")
+
+    def run(event="pull_request", **inputs):
+        inputs = {"base": github.base, "token": TOKEN} | {k.replace("_", "-"): v for k, v in inputs.items()}
+        environment = {name: value for name, value in os.environ.items() if name != "GITHUB_TOKEN"}
+        environment |= {"RUNNER_TEMP": str(tmp_path), "GITHUB_EVENT_NAME": event}
+        for name, expression in step["env"].items():
+            environment[name] = str(inputs.get(re.search(r"inputs\.(\S+)", expression)[1], ""))
+        shell = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
+        return subprocess.run(shell, cwd=tmp_path / "clone", env=environment, capture_output=True, text=True)
+
+    return run
+
+
+def test_a_pull_request_is_compared_with_its_base(action, github):
+    assert action(args=". --new-only\n--smoke never").returncode == 1
+    [review] = github.reviews
+    assert [comment["path"] for comment in review["comments"]] == ["config.json"]
+    assert "old/" not in review["body"]
+
+
+def test_a_base_that_cannot_be_fetched_is_a_warning(action, github):
+    done = action(base="0" * 39 + "1")
+    assert done.stdout.startswith("::warning::")
+    assert "old/" in github.reviews[0]["body"]
+
+
+def test_the_two_halves_for_forks(action, github, tmp_path):
+    report = tmp_path / "report.json"
+    checked = action(write_report=report)
+    assert (checked.returncode, github.requests) == (1, [])
+    assert "::error file=config.json" in checked.stdout
+    assert len(json.loads(report.read_text())["findings"]) == 2
+    assert action("workflow_run", post_report=report).returncode == 0
+    assert "```suggestion" in github.comments[0]["body"]
+
+
+def test_a_push_is_only_annotated(action, github):
+    done = action("push", base="")
+    assert (done.returncode, done.stdout.count("::error "), github.requests) == (1, 2, [])
+
+
+def test_nothing_is_checked_under_pull_request_target(action, github):
+    assert (action("pull_request_target").returncode, github.requests) == (2, [])
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+def test_actionlint_accepts_the_documented_workflows(project, checkout):
+    blocks = re.findall(r"```yaml\n(name:.*?)```", (checkout / "docs/ci.md").read_text(), re.DOTALL)
+    assert len(blocks) == 3
+    subprocess.run(["git", "init", "-q"], check=True)
+    # As a local action, its own metadata and the inputs given to it are checked too.
+    project.write("action.yml", (checkout / "action.yml").read_bytes())
+    for number, block in enumerate(blocks):
+        project.write(f".github/workflows/{number}.yml", block.replace("OWNER/headlint@REF", "./"))
+    done = subprocess.run(["actionlint"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
