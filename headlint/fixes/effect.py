@@ -21,7 +21,8 @@ def on_cache(before: Sequence[Attention], after: Sequence[Attention]) -> str:
     if all(one.cached_layers is not None for one in after if one.block.path in changed):
         facts.append(f"{readable_size(now)} per token")
     if was and now < was * 1000:
-        facts.append(f"{(now - was) / was:+.0%}")
+        growth = (now - was) / was
+        facts.append(f"{growth:+.0%}" if abs(growth) >= 0.01 else f"{growth:+.1%}")
     return f" (KV cache {', '.join(facts)})" if facts else ""
 
 
