@@ -24,22 +24,22 @@ def check_shapes(attention: Attention, context: Context) -> Iterator[Finding]:
     first = weights.mismatches[0]
     suspects = [getattr(attention, name) for name in first.suspects]
     repairs = []
-    if attention.width and first.suspects == ("width",):
-        advice = f"the weights are {first.saved} wide"
-        repairs = [attention.width.set(first.saved)]
+    if attention.width and weights.width and first.suspects == ("width",):
+        advice = f"they are {weights.width} wide"
+        repairs = [attention.width.set(weights.width)]
     elif trained := weights.trained_split(context.before(attention)):
-        advice = f"the weights have {trained}"
+        advice = f"they have {trained}"
         repairs = _recut(attention, trained)
         suspects = [*_differing(attention, trained), *suspects]
     elif splits := weights.splits[:3]:
-        advice = f"{', or '.join(map(str, splits))} would load, but only the one it was trained with works"
+        advice = f"they would load as {', or '.join(map(str, splits))}, and work only as they were trained"
         suspects = [*_differing(attention, splits[0]), *suspects]
     else:
-        advice = "restore the config that was saved with the weights"
+        advice = "restore the config that was saved with them"
+    saved, built = (" x ".join(map(str, shape)) for shape in (first.saved, first.built))
     yield Finding(
-        f"the weights will not load: `{first.tensor}` in {weights.file} is "
-        f"{' x '.join(map(str, first.shape))}, and this config builds {first.built} for its "
-        f"{first.saved}; {advice}",
+        f"the weights will not load: `{first.tensor}` is {saved} in {weights.file}, and this config builds "
+        f"{built}; {advice}",
         at=attention.blame(*suspects, attention.heads, attention.width),
         related={
             "query heads": attention.heads,

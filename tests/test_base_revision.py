@@ -1,5 +1,6 @@
 """`--base` and `--new-only`, in real git repositories."""
 
+import json
 import os
 import subprocess
 import sys
@@ -163,6 +164,16 @@ def test_base_revision_tells_which_split_was_trained(repo):
     repo.write("config.json", SMOL | {"num_attention_heads": 18})
     [found] = [one for one in repo.loud("--base", "HEAD") if one["rule"] == "weights-mismatch"]
     assert [(edit["line"], edit["text"]) for edit in found["fix"]["edits"]] == [(4, "9")]
+
+
+def test_fix_goes_back_when_the_weights_are_behind_a_pointer(repo):
+    config = {"model_type": "llama", "hidden_size": 384, "num_attention_heads": 6}
+    repo.write("config.json", config)
+    repo.write("model.safetensors", pointer(OLD))
+    commit()
+    file = repo.write("config.json", config | {"num_attention_heads": 5})
+    repo.run("check", "--base", "HEAD", "--fix", "--unsafe-fixes")
+    assert json.loads(file.read_text()) == config
 
 
 def test_first_commit_new_file_and_broken_past_have_no_before(repo):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from headlint.geometry.attention import Attention
 from headlint.geometry.numbers import divisors
-from headlint.weights.towers import Layer, Part, Tower
+from headlint.weights.towers import Layer, Part, Saved, Tower
 
 if TYPE_CHECKING:
     from headlint.engine.base import Before
@@ -31,12 +31,11 @@ class Split(NamedTuple):
 
 
 class Mismatch(NamedTuple):
-    """`tensor` has `saved` where the config builds `built`. `suspects` name fields of `Attention`."""
+    """A tensor that the config builds in another shape, from the `Attention` fields in `suspects`."""
 
     tensor: str
-    shape: tuple[int, ...]
-    saved: int
-    built: int
+    saved: tuple[int, ...]
+    built: tuple[int, ...]
     suspects: tuple[Role, ...]
 
 
@@ -65,6 +64,10 @@ class Weights:
             if type(key.value) is int and "layers" in key.name and ("nextn" in key.name or "mtp" in key.name)
         ]
         return layers.value if 0 < depth - layers.value <= max(extra, default=0) else depth
+
+    @property
+    def width(self) -> int | None:
+        return next((side.size for side in _model_sides(self._layer)), None)
 
     @cached_property
     def mismatches(self) -> list[Mismatch]:
@@ -136,16 +139,17 @@ def split_of(attention: Attention) -> Split | None:
 
 
 def _mismatches(attention: Attention, layer: Layer) -> Iterator[Mismatch]:
+    sides = _model_sides(layer)
     # Some projections read more than the width, or a compressed query, so any one with the width will do.
-    sides = [
-        (layer[part], layer[part].width) for part in ("output", "query", "key", "fused") if part in layer
-    ]
-    if attention.width and sides and all(side != attention.width.value for _, side in sides):
-        saved, side = sides[0]
-        yield Mismatch(saved.name, saved.shape, side or 0, attention.width.value, ("width",))
+    if attention.width and sides and all(side.size != attention.width.value for side in sides):
+        yield Mismatch(sides[0].name, sides[0].shape, sides[0].resized(attention.width.value), ("width",))
     for part, allowed, suspects in _expected(attention, layer):
         if part in layer and (saved := layer[part]).size not in allowed:
-            yield Mismatch(saved.name, saved.shape, saved.size, allowed[0], suspects)
+            yield Mismatch(saved.name, saved.shape, saved.resized(allowed[0]), suspects)
+
+
+def _model_sides(layer: Layer) -> list[Saved]:
+    return [layer[part].turned() for part in ("output", "query", "key", "fused") if part in layer]
 
 
 def _expected(attention: Attention, layer: Layer) -> Iterator[tuple[Part, list[int], tuple[Role, ...]]]:

@@ -51,12 +51,21 @@ _PLAIN_TYPES = ("F64", "F32", "F16", "BF16", "F8")
 
 
 class Saved(NamedTuple):
-    """One tensor. `size` is its extent along the heads, and `width` along the model, if it has that side."""
+    """One tensor. The heads lie along `axis`, and a projection's other axis faces the model."""
 
     name: str
     shape: tuple[int, ...]
-    size: int
-    width: int | None = None
+    axis: int
+
+    @property
+    def size(self) -> int:
+        return self.shape[self.axis]
+
+    def turned(self) -> Saved:
+        return self._replace(axis=len(self.shape) - 1 - self.axis)
+
+    def resized(self, size: int) -> tuple[int, ...]:
+        return (*self.shape[: self.axis], size, *self.shape[self.axis + 1 :])
 
 
 Layer = dict[Part, Saved]
@@ -105,11 +114,11 @@ def _measured(name: str, part: Part, tensor: Tensor) -> Saved | None:
     if not tensor.dtype.startswith(_PLAIN_TYPES) or not shape or 0 in shape:
         return None
     if part == "per_head" or (part == "head_norm" and len(shape) == 1):
-        return Saved(name, shape, shape[-1])
+        return Saved(name, shape, len(shape) - 1)
     # bitsandbytes packs a matrix into one column, which may have a float type.
     if part == "head_norm" or len(shape) != 2 or 1 in shape:
         return None
-    return Saved(name, shape, *(reversed(shape) if part == "output" else shape))
+    return Saved(name, shape, 1 if part == "output" else 0)
 
 
 def _upright(layer: Layer) -> Layer:
@@ -117,7 +126,4 @@ def _upright(layer: Layer) -> Layer:
     fused = layer.get("fused")
     if not fused or ".c_attn." not in fused.name or fused.shape[1] != 3 * fused.shape[0]:
         return layer
-    return {
-        part: saved._replace(size=saved.width, width=saved.size) if saved.width else saved
-        for part, saved in layer.items()
-    }
+    return {part: saved.turned() for part, saved in layer.items()}

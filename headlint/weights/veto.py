@@ -1,35 +1,44 @@
 """Keeps fixes from contradicting the weights."""
 
+from contextlib import suppress
+
 from headlint.engine.context import Context
-from headlint.geometry.attention import Quantity
+from headlint.geometry.attention import Attention, Quantity
 from headlint.readers.document import Document
 from headlint.readers.text import Unreadable
 
 
 def contradicts_weights(context: Context, original: Document, changed: Document) -> bool:
-    """Whether `changed` cuts the saved projections into other heads than those they were trained with.
+    """Whether `changed` moves a geometry to anything but what its weights were trained with.
 
     Running the rules again does not show this: 6 heads of 64 and 4 of 96 have the same shapes.
     """
-    pairs = zip(context.resolve(original), context.resolve(changed), strict=False)
-    for old, new in pairs:
-        try:
-            weights = context.weights(old)
-        except Unreadable:
-            continue
-        if weights is None or old.component != new.component:
-            continue
-        from headlint.weights.fit import split_of
-
-        recut = split_of(new) != split_of(old)
-        if recut and split_of(new) != weights.trained_split(context.before(old)):
-            return True
-        if (recut or _differs(old.width, new.width)) and (after := context.weights(new)) and after.mismatches:
-            return True
-        if new.layers and _differs(old.layers, new.layers) and weights.layers not in (None, new.layers.value):
-            return True
+    with suppress(Unreadable):  # Reported by the rule, and no evidence either way.
+        pairs = zip(context.resolve(original), context.resolve(changed), strict=False)
+        return any(_contradicts(context, old, new) for old, new in pairs if old.component == new.component)
     return False
 
 
-def _differs(old: Quantity | None, new: Quantity | None) -> bool:
-    return (old and old.value) != (new and new.value)
+def _contradicts(context: Context, old: Attention, new: Attention) -> bool:
+    weights, before, split = context.weights(old), context.before(old), _split(new)
+    recut = split != _split(old)
+    if not weights:
+        # Their shapes may be out of reach, as behind an LFS pointer. Then only going back is known to fit.
+        return bool(recut and before and before.weights == "unchanged" and split != _split(before.attention))
+    if recut and split != weights.trained_split(before):
+        return True
+    if (
+        (recut or _value(new.width) != _value(old.width))
+        and (after := context.weights(new))
+        and after.mismatches
+    ):
+        return True
+    return weights.layers is not None and _value(new.layers) not in (weights.layers, _value(old.layers))
+
+
+def _split(attention: Attention) -> tuple[int | None, ...]:
+    return _value(attention.heads), _value(attention.kv_heads), _value(attention.head_dim)
+
+
+def _value(quantity: Quantity | None) -> int | None:
+    return quantity.value if quantity else None
