@@ -43,10 +43,11 @@ def check(site: Site, context: Context) -> Iterator[Finding]:
             at=site.span,
             severity=Severity.NOTE,
         )
-    elif model.width and model.heads and model.head_dim and site.value not in (None, model.head_dim.value):
-        if model.width.value // model.heads.value != model.head_dim.value:
+    elif model.width and model.heads and model.head_dim and site.value is not None:
+        quotient = model.width.value // model.heads.value
+        if model.head_dim.value not in (site.value, quotient):
             yield Finding(
-                f"this takes {model.width.value} / {model.heads.value} = {site.value} for the head size, "
+                f"this takes {model.width.value} / {model.heads.value} = {quotient} for the head size, "
                 f"but {model.name} gives {model.head_dim.value}; read the head size from the config",
                 at=site.span,
                 related={f"the head size is {model.head_dim.value}": model.head_dim.span},

@@ -50,7 +50,8 @@ def check(site: Site, context: Context) -> Iterator[Finding]:
     elif site.holds == "float":
         known = site.value is not None
         yield Finding(
-            f"`/` makes the head size a float{f', {site.value}' * known}, which no tensor size can be; use `//`",
+            f"`/` makes the head size {site.value or 'a float'}, and a tensor size must be an integer; "
+            "use `//`",
             at=site.span,
             related={"an integer is needed here": site.fails_at},
             repairs=site.repairs() if known else (),

@@ -32,8 +32,8 @@ def in_config(attention: Attention, context: Context) -> Iterator[Finding]:
         return
     if head_dim.value * layers.value == width.value != head_dim.value * heads.value:
         yield Finding(
-            f"the head size {head_dim.value} equals width / layers ({width.value} / {layers.value}), which is "
-            "a coincidence; depth does not set the head size, so do not keep the two in step",
+            f"the head size {head_dim.value} equals width / layers ({width.value} / {layers.value}) by "
+            "coincidence; depth does not set the head size, so do not keep the two in step",
             at=attention.blame(head_dim, layers, width),
             related={"layers": layers},
         )

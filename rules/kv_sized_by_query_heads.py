@@ -34,16 +34,16 @@ def check(site: Site, context: Context) -> Iterator[Finding]:
     if site.use != "key/value size" or not heads or not kv_heads or kv_heads.value >= heads.value:
         return
     if site.holds == "heads":
-        message = f"{site.subject} is sized by the {heads.value} query heads, but {name} has {kv_heads.value} KV heads"
+        message = f"by the {heads.value} query heads, but {name} has {kv_heads.value} KV heads"
     elif head_dim and site.value not in (None, kv_heads.value * head_dim.value):
         message = (
-            f"{site.subject} is sized by the width, {site.value}, but with {name} keys and values hold "
+            f"by the width, {site.value}, but with {name} keys and values hold "
             f"{kv_heads.value} x {head_dim.value} = {kv_heads.value * head_dim.value}"
         )
     else:
         return
     yield Finding(
-        f"{message}; size it by the KV heads",
+        f"{site.subject} is sized {message}; size it by the KV heads",
         at=site.span,
         related={f"{kv_heads.value} KV heads": kv_heads.span, "the sizes meet here": site.fails_at},
         repairs=site.repairs(),

@@ -33,7 +33,7 @@ def check(site: Site, context: Context) -> Iterator[Finding]:
     if site.use != "softmax scale":
         return
     width, head_dim = site.value, site.model.head_dim
-    if width is None or head_dim is None:
+    if not width or head_dim is None:
         yield Finding(
             "scores are scaled by the width here; with several heads it should be the head size",
             at=site.span,
@@ -41,9 +41,9 @@ def check(site: Site, context: Context) -> Iterator[Finding]:
         )
     elif width != head_dim.value:
         yield Finding(
-            f"scores are scaled by the width, 1/sqrt({width}), but each sums over a head of {head_dim.value}, "
-            f"so they come out {(head_dim.value / width) ** 0.5:.2g} times their usual size; "
-            f"use 1/sqrt({head_dim.value})",
+            f"scores are scaled by the width, 1/sqrt({width}), but each sums over a head of "
+            f"{head_dim.value}, so they come out {(head_dim.value / width) ** 0.5:.2g} times their usual "
+            f"size; use 1/sqrt({head_dim.value})",
             at=site.span,
             related={
                 f"the head size is {head_dim.value}": head_dim.span,

@@ -9,6 +9,7 @@ from typing import Any
 
 from headlint.source import sites, tensors
 from headlint.source.frames import Frame
+from headlint.source.parsing import Node
 from headlint.source.values import OPAQUE, Doubt, Null, Number, Opaque, Record, Tensor, Value
 
 # No size is larger, and a power tower must not stall a commit.
@@ -42,7 +43,7 @@ def number(value: object) -> int | float | None:
     return value if isinstance(value, int | float) and abs(value) < _LARGEST else None
 
 
-def combine(frame: Frame, node: ast.expr | ast.stmt, op: ast.operator, left: Value, right: Value) -> Value:
+def combine(frame: Frame, node: Node, op: ast.operator, left: Value, right: Value) -> Value:
     for side in (left, right):
         if isinstance(side, Null) and not isinstance(op, ast.BitOr | ast.Mod):
             sites.use(frame, side, fails_at=frame.at(node))
@@ -54,7 +55,9 @@ def combine(frame: Frame, node: ast.expr | ast.stmt, op: ast.operator, left: Val
         return OPAQUE
     first, second = (side if isinstance(side, Number) else Number(None) for side in (left, right))
     value = _calculate(op, first.value, second.value)
-    doubts = tuple(dict.fromkeys(first.doubts + second.doubts))
+    doubts = tuple(
+        one for one in dict.fromkeys(first.doubts + second.doubts) if one.holds != "width / layers"
+    )
     if isinstance(op, ast.Pow) and second.value is not None:
         return power(frame, node, first, second.value)
     if isinstance(op, ast.Mod) and (owner := _split(first, second)):
@@ -74,7 +77,7 @@ def combine(frame: Frame, node: ast.expr | ast.stmt, op: ast.operator, left: Val
     return result
 
 
-def power(frame: Frame, node: ast.expr | ast.stmt, base: Number, exponent: float) -> Number:
+def power(frame: Frame, node: Node, base: Number, exponent: float) -> Number:
     factors = tuple(one._replace(power=one.power * exponent) for one in base.factors)
     times = _calculate(ast.Pow(), _times(base), exponent)
     result = Number(_calculate(ast.Pow(), base.value, exponent), factors, times, doubts=base.doubts)
@@ -89,7 +92,7 @@ def power(frame: Frame, node: ast.expr | ast.stmt, base: Number, exponent: float
 
 
 def _is_stated_scale(doubt: Doubt) -> bool:
-    scalar = doubt.owner.fields.get("query_pre_attn_scalar") if doubt.owner else None
+    scalar = doubt.owner.fields.get("query_pre_attn_scalar")
     return isinstance(scalar, Number) and scalar.value == doubt.value
 
 
@@ -119,7 +122,7 @@ def _split(width: Number, heads: Number) -> Record | None:
 
 
 def _doubts_about_division(
-    frame: Frame, node: ast.expr | ast.stmt, op: ast.operator, top: Number, bottom: Number, result: Number
+    frame: Frame, node: Node, op: ast.operator, top: Number, bottom: Number, result: Number
 ) -> tuple[Doubt, ...]:
     at = frame.at(node)
     if result.is_product(width=1, layers=-1) and result.times == 1:
@@ -132,15 +135,16 @@ def _doubts_about_division(
         bottom.factor("heads"),
     )
     plain = result.is_product(width=1, heads=-1)
-    # A multiple of the quotient is a head size of the model's own design.
-    if plain and result.times != 1:
+    # A multiple of the quotient is a head size of the model's own design. Two unknown divisors are
+    # taken to be the same one: the number of shards.
+    if plain and result.times != 1 and not (top.times is bottom.times is None):
         return ()
     doubts = []
     if plain and isinstance(op, ast.Div):
         doubts.append(Doubt("float", "head size", result.value, width.owner, at, frame))
     if width.owner is heads.owner:
         size = _calculate(ast.FloorDiv(), width.value, heads.value)
-        doubts.append(Doubt("width / heads", "head size", size, width.owner, at, frame, "" if plain else "*"))
+        doubts.append(Doubt("width / heads", "head size", size, width.owner, at, frame, is_whole=plain))
         if frame.unsure:
             frame.tentative.append(doubts[-1])
     return tuple(doubts)

@@ -55,6 +55,8 @@ _REPORTS = {
     "repr",
 }
 _MUTATORS = {"append", "extend", "insert", "pop", "remove", "clear", "sort", "reverse", "add", "discard"}
+# As Megatron and its descendants spell a division that must be exact.
+_DIVISIONS = {"divide", "exact_div", "safe_divide"}
 _MOST_ITEMS = 4096
 
 
@@ -88,6 +90,8 @@ def call(frame: Frame, node: ast.Call) -> Value:
         return classes.construct(frame, callee, arguments, at)
     if isinstance(callee, Function) and frame.may_follow and _is_worth_following(callee, arguments):
         return follow(frame, callee, arguments)
+    if name in _DIVISIONS and len(arguments.positional) == 2:
+        return arithmetic.combine(frame, node, ast.FloorDiv(), arguments.value(0), arguments.value(1))
     if name[:1].isupper() and not isinstance(callee, Class):
         drafts.unknown_call(frame, name, arguments, at)
     return tensors.function(frame, name, arguments, at)
@@ -127,7 +131,7 @@ def _passes_geometry(arguments: Arguments) -> bool:
 
 def _is_worth_following(function: Function, arguments: Arguments) -> bool:
     values = arguments.values()
-    if any(type(value) is Tensor and value.stream for value in values):
+    if any(type(value) is Tensor and value.stream and not value.is_weight for value in values):
         # Helpers for tensors, such as rotary embedding, are better taken as a whole.
         return function.cls is not None and function.module.source.shows_sign(function.node)
     return function.module.source.shows_sign(function.node) or any(
@@ -162,7 +166,7 @@ def _bind(frame: Frame, function: Function, arguments: Arguments, owner: Record)
         if passed:
             value = passed[0]
         elif parameter in defaults and not arguments.open and starred is None:
-            value = _default(frame, name, defaults[parameter])
+            value = _default(frame, name, defaults[parameter], guessed=arguments.guessed)
         else:
             value = Opaque(name)
         if isinstance(value, Opaque):
@@ -177,18 +181,17 @@ def _bind(frame: Frame, function: Function, arguments: Arguments, owner: Record)
     if spec.vararg:
         frame.variables[spec.vararg.arg] = OPAQUE
     if spec.kwarg:
-        rest = Record("dict", owner.name, open=arguments.open)
+        rest = Record("dict", owner.name, open=arguments.open or arguments.guessed)
         for key, (value, place) in named.items():
             rest.fields[key], rest.written[key] = value, place
         frame.variables[spec.kwarg.arg] = rest
 
 
-def _default(frame: Frame, name: str, node: ast.expr) -> Value:
+def _default(frame: Frame, name: str, node: ast.expr, *, guessed: bool) -> Value:
     value = expressions.evaluate(frame, node)
     # Where no caller is in sight, an option may be anything. The sizes stand for a typical call.
-    if frame.depth == 1 and not names.role_of(name) and not isinstance(value, Number):
-        return Opaque(name)
-    return value
+    typical = isinstance(value, Number) or (names.role_of(name) and not frame.config)
+    return Opaque(name) if guessed and not typical else value
 
 
 def _method(frame: Frame, owner: Value, target: ast.Attribute, arguments: Arguments, at: At) -> Value:
@@ -233,6 +236,8 @@ def _mapping_method(frame: Frame, record: Record, name: str, arguments: Argument
             statements.store(frame, record, key, value, changes.written.get(key) or Written(at, at))
         drafts.withdraw(*arguments.values())
         return None
+    if name in ("values", "items") and record.kind == "dict" and not record.open:
+        return tuple(record.fields.values() if name == "values" else record.fields.items())
     if name in ("copy", "to_dict", "model_copy"):
         return configs.copy(record)
     if name == "get_text_config":
@@ -264,8 +269,9 @@ def _library(frame: Frame, callee: Imported, arguments: Arguments, at: At) -> Va
         return arithmetic.power(frame, at.node, first, 0.5 if name == "sqrt" else -0.5)
     if name == "pow" and isinstance(first, Number):
         return arithmetic.combine(frame, at.node, ast.Pow(), first, arguments.value(1))
-    if name in ("tensor", "float32", "as_tensor", "FloatTensor") and isinstance(first, Number):
-        return first
+    if name in ("tensor", "float32", "as_tensor", "FloatTensor"):
+        only = first[0] if isinstance(first, tuple) and len(first) == 1 else first
+        return only if isinstance(only, Number) else OPAQUE
     if callee.path in ("math.floor", "math.ceil"):
         return _integer(frame, arguments, at) if name == "floor" else OPAQUE
     if callee.path in ("copy.copy", "copy.deepcopy", "dataclasses.asdict") and isinstance(first, Record):
@@ -354,6 +360,7 @@ _BUILT_INS: dict[str, Callable[[Frame, Arguments, At], Value]] = {
     ),
     "setattr": _setattr,
     "isinstance": _isinstance,
+    "next": lambda frame, given, at: OPAQUE,
     "int": _integer,
     "round": _integer,
     "dict": _dict,

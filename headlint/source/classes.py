@@ -81,7 +81,7 @@ def attributes(frame: Frame, cls: Class) -> dict[str, Value]:
     """The class-level assignments of `cls` itself. A field without a default is opaque."""
     if cls.attributes is None:
         found = cls.attributes = {}
-        inner = Frame(frame.analysis, cls.module, found, expects_failure=True, nesting=frame.nesting + frame.depth)
+        inner = Frame(frame.analysis, cls.module, found, nesting=frame.nesting + frame.depth)
         for node in cls.node.body:
             if isinstance(node, ast.AnnAssign | ast.Assign):
                 target = node.target if isinstance(node, ast.AnnAssign) else node.targets[0]
@@ -105,8 +105,8 @@ def _method(analysis: Analysis, cls: Class, name: str, *, above: bool = False) -
 
 
 def find_method(frame: Frame, record: Record, name: str) -> Function | None:
-    method = record.cls and _method(frame.analysis, record.cls, name)
-    return method and replace(method, receiver=record)
+    method = _method(frame.analysis, record.cls, name) if record.cls else None
+    return replace(method, receiver=record) if method else None
 
 
 def member(frame: Frame, record: Record, name: str) -> Value:
@@ -238,7 +238,12 @@ def _finish(frame: Frame, record: Record, cls: Class) -> None:
             or method.module.source is not frame.analysis.source
         ):
             continue
-        if is_forward or (method.module.source.shows_sign(method.node) and not name.startswith("_")):
+        divides = attends and "/" in method.module.source.span(method.node).text
+        if (
+            is_forward
+            or divides
+            or (method.module.source.shows_sign(method.node) and not name.startswith("_"))
+        ):
             _run_method(frame, replace(method, receiver=record), record, is_forward=is_forward)
     for method in methods.values():
         unseen = method.node not in frame.analysis.followed and method.module.source is frame.analysis.source
@@ -254,7 +259,7 @@ def _run_method(frame: Frame, method: Function, record: Record, *, is_forward: b
     outside.nesting = frame.nesting + frame.depth + 1
     if not outside.may_follow:
         return
-    arguments, fields = Arguments(), dict(record.fields)
+    arguments, fields = Arguments(guessed=True), dict(record.fields)
     if is_forward and not isinstance(first := tensors.first_input(record), Opaque):
         at = At(method.module.source, method.node)
         arguments.positional.append((first, Written(at, at)))

@@ -197,8 +197,11 @@ def _parameters(cls: Class) -> list[str]:
 def nested(frame: Frame, record: Record, name: str) -> Value:
     """A tower of a config whose class builds it in a way that could not be followed."""
     if record.block and isinstance(record.block[name].value, dict) and names.is_config(name):
-        record.fields[name] = from_block(frame, record.block[name], None)
-        return record.fields[name]
+        tower = record.fields[name] = from_block(frame, record.block[name], None)
+        if record.draft and record.draft.kind == "loaded":
+            record.draft.inherited[name] = tower
+            drafts.loaded(frame, tower, record.draft.at)
+        return tower
     return unknown() if names.tower_of(name) and names.is_config(name) else OPAQUE
 
 

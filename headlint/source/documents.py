@@ -148,7 +148,7 @@ def _literals(record: Record) -> frozenset[ast.AST]:
 
 
 def _document(source: Source, record: Record, draft: Draft) -> Document | None:
-    changed = changes(record, draft)
+    changed = _changes(record, draft)
     data, family, elsewhere = data_of(record), draft.family, None
     if draft.kind == "loaded":
         if not changed:
@@ -160,7 +160,7 @@ def _document(source: Source, record: Record, draft: Draft) -> Document | None:
         )
     if not record.cls or draft.kind == "loaded":
         # What the loader filled in stays as it is when the other numbers change.
-        for key in _left_behind(record, draft) if changed else ():
+        for key in _left_behind(record) if changed else ():
             data[key] = plain(record.fields[key])
             elsewhere = changed[0].name
     if family:
@@ -201,7 +201,7 @@ def _writes_a_number(record: Record, draft: Draft, data: dict[str, Any], source:
     return False
 
 
-def changes(record: Record, draft: Draft) -> list[Written]:
+def _changes(record: Record, draft: Draft) -> list[Written]:
     """Where the code changes the geometry of a config after it was built or loaded."""
     return [
         place
@@ -210,11 +210,10 @@ def changes(record: Record, draft: Draft) -> list[Written]:
     ]
 
 
-def _left_behind(record: Record, draft: Draft) -> Iterator[str]:
-    for key, value in record.fields.items():
-        if names.role_of(key) in records.LOOKED_UP and key not in record.written and count(value):
-            if key == records.key_for(record, names.role_of(key) or "head_dim"):
-                yield key
+def _left_behind(record: Record) -> Iterator[str]:
+    for key in (records.key_for(record, role) for role in records.LOOKED_UP):
+        if key and key not in record.written and count(record.fields[key]):
+            yield key
 
 
 def _family(record: Record, draft: Draft, data: dict[str, Any]) -> Family | None:
@@ -225,7 +224,9 @@ def _family(record: Record, draft: Draft, data: dict[str, Any]) -> Family | None
         return None
     if record.kind == "instance" and record.cls and not (record.split or record.needs or "head_dim" in keys):
         return None
-    if not record.cls and not any(type(data.get(keys.get(role))) is int for role in ("heads", "kv_heads")):
+    if not record.cls and not any(
+        type(data.get(keys.get(role, ""))) is int for role in ("heads", "kv_heads")
+    ):
         return None
     if keys["heads"] == "heads" and keys.get("width") == "width" and len(keys) < 3:
         return None

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from headlint.geometry.family import Family, Stack
 from headlint.readers.document import ABSENT
 from headlint.source import configs, documents, names, records
 from headlint.source.frames import Frame
 from headlint.source.parsing import At, Node
 from headlint.source.values import OPAQUE, Arguments, Draft, Imported, Number, Record, Value, Written, count
+
+UNNAMED = "this dict"
 
 
 def _torch(name: str, width: str, heads: str, **defaults: int) -> Family:
@@ -44,12 +48,29 @@ def withdraw(*values: Value) -> None:
             value.draft.withdrawn = True
 
 
-def name(frame: Frame, record: Record, variable: str) -> None:
-    if record.draft and record.draft.kind == "mapping" and not record.draft.label and variable:
-        record.draft.label, record.name = variable, f"`{variable}`"
+def excuse(value: Value, depth: int = 0) -> None:
+    """`value` goes into code that is meant to raise, so its geometry is wrong on purpose."""
+    if isinstance(value, Record) and value.draft:
+        value.draft.withdrawn = True
+    if depth < 3:
+        parts: Iterable[Value] = value if isinstance(value, tuple) else ()
+        if isinstance(value, Number):
+            parts = [factor.owner for factor in value.factors]
+        elif isinstance(value, Record):
+            parts = [one for one in value.fields.values() if isinstance(one, Record)]
+        for part in parts:
+            excuse(part, depth + 1)
+
+
+def name(record: Record, variable: str) -> None:
+    """A dict is known by the variable that first holds it, and those inside it by their keys."""
+    if record.name == UNNAMED and variable:
+        record.name = f"`{variable}`"
+        if record.draft:
+            record.draft.label = variable
         for key, value in record.fields.items():
             if isinstance(value, Record):
-                name(frame, value, f"{variable}.{key}")
+                name(value, f"{variable}.{key}")
 
 
 def merge(record: Record, other: Value) -> None:
@@ -62,7 +83,7 @@ def merge(record: Record, other: Value) -> None:
 
 
 def from_arguments(arguments: Arguments) -> Record:
-    record = Record("dict", "this dict", open=arguments.open)
+    record = Record("dict", UNNAMED, open=arguments.open)
     for value, _ in arguments.positional:
         merge(record, value)
     for key, (value, place) in arguments.named.items():
@@ -149,6 +170,8 @@ def library_call(frame: Frame, callee: Imported, arguments: Arguments, at: At) -
         _torch_call(frame, _TORCH[callee.name], arguments, at)
         return OPAQUE
     model_type = configs.model_type_of(frame, callee)
+    if callee.path == "transformers.AutoConfig.for_model" and isinstance(arguments.value(0), str):
+        model_type = arguments.positional.pop(0)[0]
     if model_type is None:
         return ABSENT
     given = from_arguments(

@@ -72,13 +72,13 @@ def _enter(analysis: Analysis, module: Module, definition: Class | Function) -> 
         if isinstance(definition, Class):
             with_defaults(frame, definition)
         else:
-            calls.follow(frame, definition, Arguments())
+            calls.follow(frame, definition, Arguments(guessed=True))
 
 
 def with_defaults(frame: Frame, cls: Class) -> Record:
     record = Record("config" if classes.is_config(frame.analysis, cls) else "instance", f"`{cls.name}`")
     drafts.start(frame, record, Draft("defaults", At(cls.module.source, cls.node), cls.name))
-    classes.construct(frame, cls, Arguments(), None, record)
+    classes.construct(frame, cls, Arguments(guessed=record.kind == "instance"), None, record)
     # In this document the defaults are what is written.
     record.written = {
         key: place for key, place in record.defaults.items() if place.name.source is cls.module.source

@@ -65,6 +65,8 @@ def _name(frame: Frame, node: ast.Name) -> Value:
         return OPAQUE
     if type(value) is Imported:
         value = _imported(frame, value)
+    if frame.expects_failure:
+        drafts.excuse(value)
     if type(value) is Number and value.factors:
         records.note_read(frame, value.factors[0].role)
         return records.renamed(value, frame.at(node))
@@ -112,7 +114,10 @@ def member(frame: Frame, owner: Value, name: str, at: At) -> Value:
     if type(owner) is Opaque:
         if name in ("config", "cfg", "hf_config"):
             return configs.ambient(frame)
-        if names.role_of(name) and owner.name and _NOT_CONFIGS.isdisjoint(names.words(owner.name)):
+        role = names.role_of(name)
+        if role and owner.name == "self":
+            records.note_read(frame, role)
+        if role and owner.name and _NOT_CONFIGS.isdisjoint(names.words(owner.name)):
             config = configs.ambient(frame, owner.name)
             if name in config.fields:
                 frame.variables[owner.name] = config
@@ -151,7 +156,7 @@ def _item(frame: Frame, items: tuple[Value, ...], node: ast.expr, index: Value) 
         return records.renamed(known[index.value], frame.at(node)) if inside else OPAQUE
     if isinstance(node, ast.Slice) and known is items:
         parts = [part and evaluate(frame, part) for part in (node.lower, node.upper, node.step)]
-        bounds = [getattr(part, "value", part) for part in parts]
+        bounds: list[Any] = [getattr(part, "value", part) for part in parts]
         if all(part is None or type(bound) is int for part, bound in zip(parts, bounds, strict=True)):
             return items[slice(*bounds)] if bounds[2] != 0 else OPAQUE
     return OPAQUE
@@ -209,7 +214,7 @@ def as_fallback(value: Value, lookup: Value) -> Value:
         return value
     for doubt in value.doubts:
         if doubt.holds == "float":
-            doubt.key = lookup.doubt.key if isinstance(lookup, Null) else "head_dim"
+            doubt.is_fallback = True
     is_default = value.is_product(heads=1) or not value.factors
     if isinstance(lookup, Null) and lookup.missing and is_default and not value.doubts:
         return replace(value, doubts=(replace(lookup.doubt, value=value.value),))
@@ -218,10 +223,10 @@ def as_fallback(value: Value, lookup: Value) -> Value:
 
 def unsure_lookup(found: Value, fallback: Value) -> Value:
     """A quantity from an unknown config stays that quantity, whichever of the two it is."""
-    if not (isinstance(found, Number) and found.factors):
-        return OPAQUE
-    doubts = fallback.doubts if isinstance(fallback, Number) else ()
-    return replace(found, doubts=tuple(one for one in doubts if one.holds in ("float", "width / layers")))
+    doubts = tuple(one for one in getattr(fallback, "doubts", ()) if one.holds in ("float", "width / layers"))
+    if isinstance(found, Number) and found.factors:
+        return replace(found, doubts=doubts)
+    return Number(None, doubts=doubts) if doubts else OPAQUE
 
 
 def _comparison(frame: Frame, node: ast.Compare) -> Value:
@@ -269,7 +274,7 @@ def _sequence(frame: Frame, node: ast.Tuple | ast.List | ast.Set) -> Value:
 
 
 def _dict(frame: Frame, node: ast.Dict) -> Value:
-    record = Record("dict", "this dict")
+    record = Record("dict", drafts.UNNAMED)
     for key, item in zip(node.keys, node.values, strict=True):
         value = evaluate(frame, item)
         if key is None:
@@ -284,11 +289,11 @@ def _dict(frame: Frame, node: ast.Dict) -> Value:
     return record
 
 
-def _comprehension(frame: Frame, node: ast.ListComp | ast.GeneratorExp | ast.SetComp) -> Value:
+def _comprehension(frame: Frame, node: ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp) -> Value:
     loop, outer = node.generators[0], frame.variables
     items = evaluate(frame, loop.iter)
     exact = isinstance(items, tuple) and len(items) <= _MOST_ITEMS and ... not in items
-    exact = exact and len(node.generators) == 1 and not isinstance(node, ast.SetComp)
+    exact = exact and len(node.generators) == 1 and isinstance(node, ast.ListComp | ast.GeneratorExp)
     frame.variables = dict(outer)
     # Only the length of the result is worked out, such as the number of layers that pruning keeps.
     tests: list[bool | None] = []
@@ -299,9 +304,12 @@ def _comprehension(frame: Frame, node: ast.ListComp | ast.GeneratorExp | ast.Set
         tests.append(None if None in found else all(found))
     for each in node.generators:
         statements.bind(frame, each.target, OPAQUE, each.target)
-    element = evaluate(frame, node.elt)
+    element = evaluate(frame, node.value if isinstance(node, ast.DictComp) else node.elt)
     sites.use(frame, element)
     frame.variables = outer
+    allocated = element[0] if isinstance(element, tuple) and element else element
+    if isinstance(allocated, Tensor) and allocated.shape:  # A cache with one tensor, or pair, for each layer.
+        return allocated
     if not exact or None in tests or (loop.ifs and len(tests) != len(items)):
         return OPAQUE
     return (element if isinstance(element, str) else OPAQUE,) * (
@@ -333,5 +341,6 @@ _HANDLERS: dict[type, Callable[[Frame, Any], Value]] = {
     ast.ListComp: _comprehension,
     ast.GeneratorExp: _comprehension,
     ast.SetComp: _comprehension,
+    ast.DictComp: _comprehension,
     ast.NamedExpr: _walrus,
 }

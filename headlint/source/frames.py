@@ -81,6 +81,8 @@ class Frame:
     # Doubts about the values that were used, which become sites when the function ends.
     used: list[tuple[Doubt, At | None]] = field(default_factory=list)
     parser: Record | None = None
+    # The statement by which the code last left a block.
+    left_by: ast.stmt | None = None
 
     @property
     def depth(self) -> int:

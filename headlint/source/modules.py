@@ -55,7 +55,7 @@ def load(analysis: Analysis, path: str, folder: Path) -> Module | None:
             source = parsing.load(disk, whatever_it_holds=True)
         except Unreadable:  # It is reported when it is checked itself.
             source = None
-        module = analysis.modules[disk] = source and Module(source)
+        module = analysis.modules[disk] = Module(source) if source else None
         if module:
             run(analysis, module)
     return analysis.modules[disk]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from headlint.engine.contents import Contents
 from headlint.engine.settings import Settings
+from headlint.readers.document import Document
 from headlint.source import documents, entries, pairing, parsing, stale
 from headlint.source.frames import Analysis
 
@@ -19,9 +20,10 @@ def read(disk: Path, settings: Settings) -> Contents:
         if source is None:
             return Contents()
         named = pairing.named_configs(disk, settings)
+        configs: Sequence[Document | None] = named or pairing.nearby_configs(disk)
         passes = [
             Analysis(source, config, settings.root, settings.transformers_version, is_named_pair=bool(named))
-            for config in named or pairing.nearby_configs(disk) or [None]
+            for config in configs or [None]
         ]
         for analysis in passes:
             entries.run(analysis)

@@ -40,10 +40,7 @@ def is_quotient(value: Value) -> bool:
     return isinstance(value, Number) and value.is_product(width=1, heads=-1) and value.times == 1
 
 
-def model_of(record: Record | None) -> site.Model:
-    if record is None:
-        return site.Model()
-
+def model_of(record: Record) -> site.Model:
     def number(role: Role) -> site.Number | None:
         found = stated(record, role)
         if found is None:

@@ -24,7 +24,7 @@ _LONGEST = 1000
 
 def for_doubt(doubt: Doubt) -> list[Repair]:
     span, node, owner = doubt.at.span, doubt.at.node, doubt.owner
-    if len(span.text) > _LONGEST or owner is None or not isinstance(node, ast.BinOp | ast.Call):
+    if len(span.text) > _LONGEST or not isinstance(node, ast.BinOp | ast.Call):
         return []
     if doubt.holds == "null":
         return _default_after_or(span) if isinstance(node, ast.Call) else []
@@ -37,7 +37,7 @@ def for_doubt(doubt: Doubt) -> list[Repair]:
     if doubt.holds == "default" and isinstance(node, ast.Call) and key:
         names = [one for one in node.args if isinstance(one, ast.Constant) and one.value == doubt.key]
         return [_swap(doubt.at.source.span(one), f'"{key}"') for one in names[:1]]
-    if doubt.key:  # The quotient is mixed with other factors.
+    if not doubt.is_whole:
         return []
     if owner.kind == "instance":
         stated = _spell(doubt.frame, doubt.at, owner, "head_dim")
@@ -72,10 +72,10 @@ def for_size(frame: Frame, at: At, factor: Factor, stream: Stream, size: Number)
 def for_scale(doubt: Doubt, head: Number | None) -> list[Repair]:
     frame, at = doubt.frame, doubt.at
     names = [name for name, value in _in_scope(frame) if _is_query(value)]
-    size = _spell(frame, at, doubt.owner, "head_dim") if doubt.owner else None
+    size = _spell(frame, at, doubt.owner, "head_dim")
     if size is None and head and names:
         size = f"{names[0]}.size(-1)"
-    if size is None and doubt.owner and (heads := _spell(frame, at, doubt.owner, "heads")):
+    if size is None and (heads := _spell(frame, at, doubt.owner, "heads")):
         size = f"({at.span.text} // {heads})"
     return [_swap(at.span, size)] if size else []
 

@@ -21,6 +21,7 @@ _DOCSTRING_EDGE = re.compile('"""')
 _TOP_LEVEL = re.compile(r"\n(?=[^\s#)\]])")
 _DEFINITION = re.compile(r"(?:class|def) (\w+)")
 _CALL_WITH_NUMBER = r"\([^()]{0,400}?\b\d"
+_EXPECTS_FAILURE = re.compile(r"aises(?:Regex)?\(")
 _HEADER_END = re.compile(r":[ \t]*\r?\n")
 
 
@@ -56,7 +57,8 @@ def _in_comment(text: str, at: int) -> bool:
 def outline(text: str, signs: list[int]) -> tuple[str, list[int]]:
     """`text` without the bodies of the top-level definitions that have nothing to do with attention.
 
-    Lines and columns stay as they are. The signs come back with the calls of the other definitions added.
+    Lines and columns stay as they are. The signs come back with two more kinds, which count only beside
+    others: a call of one of the kept definitions with a number, and a test for an exception.
     """
     edges = _docstring_edges(text)
     starts = [
@@ -72,7 +74,7 @@ def outline(text: str, signs: list[int]) -> tuple[str, list[int]]:
         found[1] for block in blocks if shows_sign(*block) and (found := _DEFINITION.match(text, block[0]))
     ]
     calls = (found for name in names[:100] for found in re.finditer(name + _CALL_WITH_NUMBER, text))
-    signs = sorted([*signs, *(found.start() for found in calls)])
+    signs = sorted([*signs, *(found.start() for found in (*calls, *_EXPECTS_FAILURE.finditer(text)))])
     if (not edges and ('"""' in text or "'''" in text)) or text.count("\r") != text.count("\r\n"):
         return text, signs
     kept = []

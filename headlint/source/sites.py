@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from functools import partial
 
-from headlint.readers.document import Repair
 from headlint.source import names, records, rewrites
 from headlint.source.frames import Frame
 from headlint.source.names import Stream
 from headlint.source.parsing import At
 from headlint.source.site import Holds, Site, Use
 from headlint.source.site import Number as Stated
-from headlint.source.values import Doubt, Factor, Null, Number, Record, Tensor, Value, count
+from headlint.source.values import Doubt, Null, Number, Record, Tensor, Value, count
 
 
 def use(frame: Frame, value: Value, *, fails_at: At | None = None, as_head_size: bool = False) -> None:
     """`value` leaves the code that we can follow. `fails_at` is a place that takes only an integer."""
     if isinstance(value, Number):
         for doubt in value.doubts:
-            if _counts(doubt, value, fails=fails_at is not None, as_head_size=as_head_size):
+            if _counts(doubt, fails=fails_at is not None, as_head_size=as_head_size):
                 frame.used.append((doubt, fails_at if doubt.holds == "float" else None))
     elif isinstance(value, Null) and not value.missing:
-        block = value.doubt.owner.block if value.doubt.owner else None
+        block = value.doubt.owner.block
         # A None among a class's defaults may only mean that callers must set the key.
         if value.had_default or (fails_at and block and block[value.doubt.key].value is None):
             frame.used.append((value.doubt, fails_at))
@@ -32,41 +30,31 @@ def use(frame: Frame, value: Value, *, fails_at: At | None = None, as_head_size:
                 use(frame, item, fails_at=fails_at)
 
 
-def _counts(doubt: Doubt, value: Number, *, fails: bool, as_head_size: bool) -> bool:
+def _counts(doubt: Doubt, *, fails: bool, as_head_size: bool) -> bool:
     if doubt.holds == "float":
-        return fails or (as_head_size and bool(doubt.key))
-    if doubt.holds == "width / layers":
-        return as_head_size and value.is_product(width=1, layers=-1)
-    return doubt.use != "softmax scale"
+        return fails or (as_head_size and doubt.is_fallback)
+    return as_head_size if doubt.holds == "width / layers" else doubt.use != "softmax scale"
 
 
 def settle(frame: Frame) -> None:
     """Report the doubts about what a function used, now that all it reads is known."""
     for doubt, fails_at in frame.used:
-        origin = doubt.frame
-        # One of two branches, where the other takes the config's own head size.
-        if not origin.is_checked or (doubt in origin.tentative and "head_dim" in origin.reads):
+        origin, key = doubt.frame, doubt.key
+        if not origin.is_checked:
             continue
-        holds, key, model = doubt.holds, doubt.key.strip("*"), records.model_of(doubt.owner)
-        if holds == "width / heads":
-            # In latent attention the quotient can be a default for one of several head sizes.
-            if doubt.owner and doubt.owner.cls and records.is_latent(doubt.owner):
+        if doubt.holds == "width / heads":
+            if not _is_taken_for_head_size(doubt):
                 continue
-            missed = [one for one in origin.misses if one.owner is doubt.owner and one.use == doubt.use]
-            key = missed[0].key if missed else ""
-            if (
-                doubt.owner
-                and not model.heads
-                and (doubt.owner.kind != "config" or "head_dim" in origin.reads)
-            ):
-                continue
-        block = doubt.owner.block if doubt.owner else None
+            key = next(
+                (one.key for one in origin.misses if one.owner is doubt.owner and one.use == doubt.use), ""
+            )
+        block = doubt.owner.block
         site = Site(
             doubt.at.span,
             doubt.use,
-            holds,
+            doubt.holds,
             doubt.value,
-            model,
+            records.model_of(doubt.owner),
             key=key,
             key_span=block[key].span if block and key and block[key].written else None,
             fails_at=fails_at.span if fails_at else None,
@@ -74,6 +62,21 @@ def settle(frame: Frame) -> None:
         )
         _add(origin, site)
     frame.used.clear()
+
+
+def _is_taken_for_head_size(quotient: Doubt) -> bool:
+    owner, frame = quotient.owner, quotient.frame
+    # In latent attention it can be the default for one of several head sizes.
+    if owner.cls and records.is_latent(owner):
+        return False
+    if not records.stated(owner, "heads"):
+        return owner.kind == "config" and "head_dim" not in frame.reads
+    if quotient not in frame.tentative:
+        return True
+    # It is one of several branches, and another may take the config's own head size.
+    code = frame.at(frame.function.node).span.text if frame.function else frame.module.source.parsed
+    key = records.key_for(owner, "head_dim") or "head_dim"
+    return not ("head_dim" in frame.reads or f'"{key}"' in code or f"'{key}'" in code)
 
 
 def _add(frame: Frame, site: Site) -> None:
@@ -108,13 +111,9 @@ def sized(
         return
     use: Use = "attention width" if stream in ("q", "out") else "key/value size"
     place = at or factor.at
-    repairs: Callable[[], Sequence[Repair]] = partial(rewrites.for_size, frame, place, factor, stream, size)
-    site = Site(place.span, use, role, factor.value, model, subject, repairs=repairs)
-    _add(frame, site if fails_at is None else _failing(site, fails_at))
-
-
-def _failing(site: Site, at: At) -> Site:
-    return Site(**{**vars(site), "fails_at": at.span})
+    repairs = partial(rewrites.for_size, frame, place, factor, stream, size)
+    failure = fails_at.span if fails_at else None
+    _add(frame, Site(place.span, use, role, factor.value, model, subject, fails_at=failure, repairs=repairs))
 
 
 def scaled(frame: Frame, scale: Value, head: Number | None = None) -> None:
@@ -135,56 +134,53 @@ def scaled(frame: Frame, scale: Value, head: Number | None = None) -> None:
 
 def named(frame: Frame, name: str, value: Value, at: At) -> None:
     """`value` is bound to `name` or returned from a function of that name."""
-    if names.is_head_size(name) and isinstance(value, Number):
-        frame.used += [(doubt, None) for doubt in value.doubts if _is_numerology(doubt, value)]
+    if isinstance(value, Number) and value.doubts and names.is_head_size(name):
+        frame.used += [(doubt, None) for doubt in value.doubts if doubt.holds == "width / layers"]
+    if isinstance(value, tuple) and value and isinstance(value[0], Tensor):
+        value = value[0]
     sizes = value.shape if isinstance(value, Tensor) else value if isinstance(value, tuple) else (value,)
-    numbers = [size for size in sizes if isinstance(size, Number) and size.factors]
-    if not numbers or len(sizes) > 8 or any(size.power("kv_heads") for size in numbers):
+    numbers = [size for size in sizes[:8] if isinstance(size, Number) and size.factors]
+    if not numbers or any(size.power("kv_heads") for size in numbers):
         return
-    if names.is_kv_cache(name):
+    if names.is_kv_cache(name) or (
+        not isinstance(value, Number) and names.is_kv_cache(f"{frame.scope} {name}")
+    ):
         _cache(frame, name, numbers, at, is_shape=not isinstance(value, Number))
     elif (stream := names.stream_of(name)) and len(names.words(name)) > 1:
         projection(frame, name, stream, value, at)
 
 
-def _is_numerology(doubt: Doubt, value: Number) -> bool:
-    return doubt.holds == "width / layers" and value.is_product(width=1, layers=-1)
-
-
 def _cache(frame: Frame, name: str, numbers: list[Number], at: At, *, is_shape: bool) -> None:
-    factors = [factor for size in numbers for factor in size.factors]
-    # A head count alone is no size yet.
-    if not is_shape and len(factors) < 2:
+    roles = {factor.role for size in numbers for factor in size.factors}
+    # A head count or a width alone is no cache yet.
+    if len(roles) < 2 and not (is_shape and names.is_kv_cache(name)):
         return
     if frame.instance and frame.instance.layers and is_plain_by_design(frame, frame.instance):
         return
-    for size in numbers:
-        if size.power("heads") == 1 or not any(one.power("heads") == 1 for one in numbers):
-            inside = [factor for factor in size.factors if _within(factor, at)]
-            sized(frame, size, "kv", f"`{name}`", None if inside else at)
+    by_heads = [size for size in numbers if size.power("heads") == 1]
+    for size in by_heads or numbers:
+        sized(frame, size, "kv", f"`{name}`", _unless_plain(size, at))
 
 
-def _within(factor: Factor, at: At) -> bool:
-    node = factor.at.node
-    return factor.at.source is at.source and at.node.lineno <= node.lineno <= (at.node.end_lineno or 0)
+def _unless_plain(size: Number, at: At) -> At | None:
+    """None if a factor can be pointed at. One in a product that was made earlier may serve other uses too."""
+    first, last = at.node.lineno, at.node.end_lineno or 0
+    inside = all(one.at.source is at.source and first <= one.at.node.lineno <= last for one in size.factors)
+    return None if inside or len(size.factors) == 1 else at
 
 
 def projection(frame: Frame, name: str, stream: Stream, value: Value, at: At) -> None:
     """`value` describes the projection of `stream`: its two sizes, their product, or its output size."""
-    subject = f"`{name}`"
-    if isinstance(value, tuple) and len(value) == 2 and all(isinstance(size, Number) for size in value):
-        others = [size for size in value if not (size.is_product(width=1) and size.times == 1)]
-        if len(others) < 2:
-            inner = others[0] if others else value[0 if stream == "out" else 1]
-            sized(
-                frame, inner, stream, subject, None if _within(inner.factors[0], at) else at
-            ) if inner.factors else None
+    size = None
+    if isinstance(value, tuple) and len(value) == 2 and all(isinstance(one, Number) for one in value):
+        others = [one for one in value if not (one.is_product(width=1) and one.times == 1)]
+        size = value[stream != "out"] if not others else others[0] if len(others) == 1 else None
     elif isinstance(value, Number) and "." not in name:
         square = value.power("width") == 2 and "out" not in names.words(name)
-        if square or (
-            stream in ("k", "v", "kv") and value.is_product(heads=1, head_dim=1) and value.times == 1
-        ):
-            sized(frame, value, stream, subject, None if _within(value.factors[-1], at) else at)
+        by_heads = stream in ("k", "v", "kv") and value.is_product(heads=1, head_dim=1) and value.times == 1
+        size = value if square or by_heads else None
+    if size:
+        sized(frame, size, stream, f"`{name}`", _unless_plain(size, at))
 
 
 def is_plain_by_design(frame: Frame, instance: Record) -> bool:

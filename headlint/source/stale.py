@@ -44,8 +44,8 @@ def _site(record: Record, draft: Draft) -> Site | None:
     if before[0] and before[1] and before[0] * model.heads.value == before[1] * model.width.value:
         return None
     saved = record.block[key] if record.block and record.block[key].written else None
-    model = model._replace(head_dim=Number(size, saved.span if saved else None))
     repairs = partial(_set_head_size, place, key, model.width.value // model.heads.value)
+    model = model._replace(head_dim=Number(size, saved.span if saved else None))
     return Site(place.value.span, "head size", "inherited", size, model, key=key, repairs=repairs)
 
 

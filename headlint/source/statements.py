@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
-from headlint.source import arithmetic, drafts, expressions, names, records, sites, tensors
+from headlint.source import arithmetic, calls, drafts, expressions, names, records, sites, tensors
 from headlint.source.frames import Frame
 from headlint.source.names import Stream
 from headlint.source.values import (
     OPAQUE,
+    Arguments,
     Class,
     Function,
     Imported,
@@ -30,20 +33,22 @@ _EXPECTS_FAILURE = ("raises", "assertRaises", "assert_raises", "suppress")
 _REFUSALS = {"ValueError", "AssertionError"}
 # A statement at the top of a module that is longer than this, and shows no sign of attention, is data.
 _MOST_LINES = 30
+_MOST_ROUNDS = 32
 
 
 def run_function(frame: Frame, body: Sequence[ast.stmt]) -> Value:
     """Follow a function or a module to its end. Returns what it returns."""
     if not run(frame, body):
         frame.returned.append(None)
-    for name, value in frame.variables.items():
+    for name, value in list(frame.variables.items()):
         if type(value) is Number and value.doubts and names.is_head_size(name) and not _is_passed_on(frame):
             sites.use(frame, value, as_head_size=True)
+        elif type(value) is Function and value.closure is frame.variables:
+            unseen = value.node not in frame.analysis.followed and frame.module.source.shows_sign(value.node)
+            if unseen and frame.may_follow:
+                sites.use(frame, calls.follow(frame, value, Arguments(guessed=True)))
     sites.settle(frame)
-    result = frame.returned[0] if frame.returned else OPAQUE
-    for other in frame.returned[1:]:
-        result = either(result, other)
-    return result
+    return reduce(either, frame.returned) if frame.returned else OPAQUE
 
 
 def _is_passed_on(frame: Frame) -> bool:
@@ -57,6 +62,8 @@ def run(frame: Frame, body: Sequence[ast.stmt]) -> bool:
     for statement in body:
         handler = _HANDLERS.get(type(statement))
         if handler and handler(frame, statement):
+            if isinstance(statement, ast.Return | ast.Raise | ast.Break | ast.Continue):
+                frame.left_by = statement
             return True
     return False
 
@@ -74,7 +81,7 @@ def bind(frame: Frame, target: ast.expr, value: Value, node: ast.expr | ast.stmt
     elif isinstance(value, Number | tuple | Tensor):
         sites.named(frame, name, value, frame.at(node))
     elif isinstance(value, Record):
-        drafts.name(frame, value, name)
+        drafts.name(value, name)
     if isinstance(target, ast.Name):
         _bind_name(frame, target, value)
     elif isinstance(target, ast.Attribute | ast.Subscript):
@@ -93,8 +100,9 @@ def _bind_name(frame: Frame, target: ast.Name, value: Value) -> None:
     name = target.id
     if isinstance(value, Opaque) or (isinstance(value, Tensor) and value.stream is None and not value.shape):
         value = tensors.hinted(name) or value
-    elif isinstance(value, Tensor) and value.stream in ("qkv", "kv") and (hint := tensors.hinted(name)):
-        value = hint
+    elif isinstance(value, Tensor) and (hint := tensors.hinted(name)) and hint.stream != value.stream:
+        # The name says more than a slice of fused streams does, or a guess about an unknown function.
+        value = hint if value.stream in ("qkv", "kv") or hint.stream == "out" else value
     if frame.function is None and isinstance(value, Number) and value.value and names.role_of(name):
         value = drafts.constant(frame, target, value)
     frame.variables[name] = value
@@ -153,12 +161,19 @@ def _return(frame: Frame, node: ast.Return) -> bool:
         sites.named(frame, name.removeprefix("_").removeprefix("get_"), value, at)
         for label, stream in frame.about:
             sites.projection(frame, label, stream, value, at)
-        # A function named for a fallback is meant to derive; its callers decide when to use it.
-        if frame.depth == 1 and not {"default", "fallback", "derive", "derived", "implied"} & {
-            *names.words(name)
-        }:
+        if frame.depth == 1 and not (
+            isinstance(value, Number) and value.doubts and _is_fallback(frame, name)
+        ):
             sites.use(frame, value, as_head_size=names.is_head_size(name.removeprefix("get_")))
     return True
+
+
+def _is_fallback(frame: Frame, name: str) -> bool:
+    """Such a function is meant to derive. Its callers decide when, and they had no need of it."""
+    if {"default", "fallback", "derive", "derived", "implied"} & {*names.words(name)}:
+        return True
+    fallback = rf"(?:\bor|\belse:?|None:|Error:)\s+(?:return |[\w.]+ = )?[\w.]*\b{re.escape(name)}\("
+    return bool(re.search(fallback, frame.module.source.parsed))
 
 
 def _if(frame: Frame, node: ast.If) -> bool:
@@ -225,14 +240,35 @@ def _insist(frame: Frame, since: int) -> None:
         record.needs.add(need)
 
 
-def _loop(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> None:
+def _loop(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> bool:
     if not isinstance(node, ast.While):
-        expressions.evaluate(frame, node.iter)
+        items = expressions.evaluate(frame, node.iter)
+        if (
+            isinstance(items, tuple)
+            and len(items) <= _MOST_ROUNDS
+            and frame.may_follow
+            and all(map(_is_listed, items))
+        ):
+            return _each(frame, node, items)
         bind(frame, node.target, OPAQUE, node.target)
-    unsure = frame.unsure
-    frame.unsure -= 1  # A loop is taken to run at least once; what it changes is unknown afterwards.
+    # A loop is taken to run at least once. What it changes is unknown afterwards.
+    frame.unsure -= 1
     _branches(frame, [node.body, ()])
-    frame.unsure = unsure
+    frame.unsure += 1
+    return False
+
+
+def _is_listed(item: Value) -> bool:
+    """A key to try or a row of a table, as opposed to an index."""
+    return isinstance(item, str | tuple | Record) or (isinstance(item, Number) and item.origin is not None)
+
+
+def _each(frame: Frame, node: ast.For | ast.AsyncFor, items: tuple[Value, ...]) -> bool:
+    for item in items:
+        bind(frame, node.target, item, node.target)
+        if frame.may_follow and run(frame, node.body) and not isinstance(frame.left_by, ast.Continue):
+            return not isinstance(frame.left_by, ast.Break)
+    return run(frame, node.orelse)
 
 
 def _with(frame: Frame, node: ast.With | ast.AsyncWith) -> bool:
@@ -242,6 +278,10 @@ def _with(frame: Frame, node: ast.With | ast.AsyncWith) -> bool:
         value = expressions.evaluate(frame, item.context_expr)
         if item.optional_vars:
             bind(frame, item.optional_vars, value, item.context_expr)
+    if frame.expects_failure and frame.function:  # The cases of a parametrized test.
+        for name in (part for one in frame.function.node.decorator_list for part in ast.walk(one)):
+            if isinstance(name, ast.Name):
+                expressions.evaluate(frame, name)
     left = run(frame, node.body) and frame.expects_failure == outer
     frame.expects_failure = outer
     return left

@@ -93,7 +93,7 @@ def judge_layers(instance: Record) -> None:
     derives = _derives(instance)
     for layer in instance.layers:
         if layer.stream in ("q", "out"):
-            if not derives and (not layer.is_norm or "head_dim" in instance.reads):
+            if not derives and (not layer.is_norm or (layer.stream == "q" and "head_dim" in instance.reads)):
                 _judge(layer)
         elif layer.stream and not sites.is_plain_by_design(layer.frame, instance):
             _judge(layer)
@@ -215,7 +215,12 @@ def _check_split(frame: Frame, tensor: Tensor, heads: Number, size: Number, cert
     layer, whole = tensor.layer, (count(heads) or 0) * (count(size) or 0)
     if not layer or tensor.last is not layer.gives or not _differ(Number(whole), tensor.last):
         return
-    if tensor.stream in ("k", "v") and heads.is_product(heads=1) and layer.gives.power("kv_heads"):
+    if (
+        tensor.stream in ("k", "v")
+        and heads.is_product(heads=1)
+        and tensor.last
+        and tensor.last.power("kv_heads")
+    ):
         sites.sized(frame, heads, tensor.stream, f"the view of `{layer.name}`", fails_at=certain)
     elif heads.factors:
         _judge(layer, certain)
@@ -247,8 +252,11 @@ def function(frame: Frame, name: str, arguments: Arguments, at: At) -> Value:
         sites.use(frame, sizes, fails_at=at)
         if name in _ALLOCATIONS:
             return Tensor(shape=sizes)
-    for value in values:
-        sites.use(frame, value)
+    # A helper that is told the key, as in `find(config, "head_dim", quotient)`, may not use the number.
+    keys = (key for value in values for key in (value if isinstance(value, tuple) else (value,)))
+    if not any(isinstance(key, str) and names.is_head_size(key) for key in keys):
+        for value in values:
+            sites.use(frame, value)
     tensors = [value for value in values if isinstance(value, Tensor) and value.stream]
     streams = {tensor.stream for tensor in tensors}
     if name == "softmax":

@@ -47,10 +47,13 @@ class Doubt:
     holds: Holds
     use: Use
     value: int | float | None
-    owner: Record | None
+    owner: Record
     at: At
     frame: Frame
     key: str = ""
+    # Whether the expression is the quotient and nothing more, and whether it stands in for a lookup.
+    is_whole: bool = True
+    is_fallback: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -214,6 +217,8 @@ class Arguments:
     named: dict[str, tuple[Value, Written]] = field(default_factory=dict)
     # Whether a `*` or `**` that could not be followed may add more.
     open: bool = False
+    # Whether no caller is in sight, so that the defaults are only a guess at the arguments.
+    guessed: bool = False
     # The dicts that `**` spread into it.
     spread: list[Record] = field(default_factory=list)
 
