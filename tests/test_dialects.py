@@ -84,6 +84,10 @@ FAULTY = {
         MEGATRON + "  --group-query-attention: true\n  --num-query-groups: 5  # here\n",
         "uneven-kv-groups",
     ),
+    "megatron-latent": (
+        mark(MEGATRON, ": 16", ": 12") + "  --multi-latent-attention: true\n",
+        "uneven-head-split",
+    ),
     "megatron-rotary": (
         MEGATRON + "  --position-embedding-type: rope\n  --kv-channels: 63  # here\n",
         "odd-rotary-dim",
@@ -198,6 +202,31 @@ def test_faulty_json(project, config, written):
     lines = json.dumps(config, indent=2).splitlines()
     errors = [lines[found["line"] - 1] for found in project.findings() if found["severity"] == "error"]
     assert [line.strip(" ,") for line in errors] == [written]
+
+
+ENCODER = """\
+from torch import nn
+
+class Encoder(nn.Module):
+    def __init__(self, d_model=256, num_heads=8, **kwargs):
+        super().__init__()
+        self.layer = nn.TransformerEncoderLayer(d_model, num_heads)
+"""
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ("num_heads: 4", []),
+        ("num_head: 4", [("ignored-key", 3)]),
+        ("d_model: 100", [("uneven-head-split", 3)]),
+        ("d_model: 100\n  _partial_: true", []),
+    ],
+)
+def test_a_hydra_target_is_read_as_its_class_reads_it(project, keys, expected):
+    project.write("models/encoder.py", ENCODER)
+    project.write("conf/train.yaml", f"model:\n  _target_: models.encoder.Encoder\n  {keys}\n")
+    assert [(found["rule"], found["line"]) for found in project.loud("conf")] == expected
 
 
 def test_a_transformers_config_never_reads_the_dialects(project):

@@ -116,7 +116,7 @@ def _family(dialect: Dialect, block: Key) -> Family | None:
 
 
 def _with_variants(dialect: Dialect, block: Key) -> Dialect:
-    entry = {name: {} for name in _TABLES} | dialect
+    entry: Dialect = {name: {} for name in _TABLES} | dialect
     unknown: list[Role] = []
     for variant in dialect.get("variant", ()):
         met = conditions.hold(variant["when"], block)
