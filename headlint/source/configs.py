@@ -196,13 +196,17 @@ def _parameters(cls: Class) -> list[str]:
 
 def nested(frame: Frame, record: Record, name: str) -> Value:
     """A tower of a config whose class builds it in a way that could not be followed."""
-    if record.block and isinstance(record.block[name].value, dict) and names.is_config(name):
-        tower = record.fields[name] = from_block(frame, record.block[name], None)
-        if record.draft and record.draft.kind == "loaded":
-            record.draft.inherited[name] = tower
-            drafts.loaded(frame, tower, record.draft.at)
-        return tower
-    return unknown() if names.tower_of(name) and names.is_config(name) else OPAQUE
+    if not names.is_config(name):
+        return OPAQUE
+    # Code that names a tower was given the whole config, even where its text tower was assumed.
+    blocks = (record.block[name], record.block.document.root[name]) if record.block else ()
+    block = next((one for one in blocks if isinstance(one.value, dict)), None)
+    if block is None:
+        return unknown() if names.tower_of(name) else OPAQUE
+    tower = record.fields[name] = from_block(frame, block, None)
+    if record.draft and record.draft.kind == "loaded":
+        drafts.loaded(frame, tower, record.draft.at)
+    return tower
 
 
 def from_block(frame: Frame, block: Key, cls: Class | None, *, as_saved: bool = False) -> Record:

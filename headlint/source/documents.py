@@ -19,6 +19,7 @@ from headlint.source.values import Draft, Null, Number, Record, Value, Written, 
 
 _MOST_DEPTH = 6
 _MOST_ITEMS = 4096
+_MOST_KEYS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,7 @@ def plain(value: Value, depth: int = 0) -> Any:
         flat = len(value) < _MOST_ITEMS and not (depth > 1 and any(isinstance(item, tuple) for item in value))
         return [plain(item, depth + 2) for item in value] if flat else UNKNOWN
     if depth < _MOST_DEPTH and isinstance(value, Record) and value.kind != "instance" and not value.cls:
-        return data_of(value, depth + 2)
+        return data_of(value, depth + 2) if len(value.fields) < _MOST_KEYS else UNKNOWN
     return UNKNOWN
 
 

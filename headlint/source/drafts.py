@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import islice
 
 from headlint.geometry.family import Family, Stack
 from headlint.readers.document import ABSENT
@@ -12,6 +13,7 @@ from headlint.source.parsing import At, Node
 from headlint.source.values import OPAQUE, Arguments, Draft, Imported, Number, Record, Value, Written, count
 
 UNNAMED = "this dict"
+_MOST_CASES = 100
 
 
 def _torch(name: str, width: str, heads: str, **defaults: int) -> Family:
@@ -58,7 +60,7 @@ def excuse(value: Value, depth: int = 0) -> None:
             parts = [factor.owner for factor in value.factors]
         elif isinstance(value, Record):
             parts = [one for one in value.fields.values() if isinstance(one, Record)]
-        for part in parts:
+        for part in islice(parts, _MOST_CASES):
             excuse(part, depth + 1)
 
 

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 
+from headlint.readers.text import not_checked
 from headlint.source import calls, classes, configs, drafts, modules, names, records
 from headlint.source.frames import Analysis, Frame, Module
 from headlint.source.parsing import At
 from headlint.source.values import Arguments, Class, Draft, Function, Record
 
 _MOST_PRESETS = 24
+# For a whole file: ten times what the largest in transformers, torch or diffusers takes.
+_MOST_STATEMENTS = 200_000
 
 
 def run(analysis: Analysis) -> None:
@@ -19,11 +23,19 @@ def run(analysis: Analysis) -> None:
     # Callers tend to come after what they call, and know best what it will be given.
     ordered = [one for one in reversed(listed) if analysis.source.shows_sign(one.node)]
     ordered.sort(key=lambda one: bool(_config_classes(Frame(analysis, module, {}), one)))
-    for definition in ordered:
+    spent = 0
+    for definition in chain(ordered, _inner_classes(analysis, module, len(listed))):
+        spent, analysis.statements = spent + analysis.statements, 0
+        if spent > _MOST_STATEMENTS:
+            raise not_checked(analysis.source.file.disk, f"following it takes over {_MOST_STATEMENTS:,} steps")
         _enter(analysis, module, definition)
-    for definition in module.definitions[len(listed) :]:  # The classes inside functions.
+
+
+def _inner_classes(analysis: Analysis, module: Module, start: int) -> Iterator[Class | Function]:
+    """Those that following the functions has brought to light."""
+    for definition in module.definitions[start:]:
         if definition.node not in analysis.followed and analysis.source.shows_sign(definition.node):
-            _enter(analysis, module, definition)
+            yield definition
 
 
 def _entry_point(definition: Class | Function) -> Function | None:

@@ -94,6 +94,8 @@ def attribute(frame: Frame, owner: Value, name: str, at: At) -> Value:
 
 def member(frame: Frame, owner: Value, name: str, at: At) -> Value:
     """`owner.name` or `owner["name"]`: `ABSENT` only for a record that is certain to lack it."""
+    if type(owner) is Opaque and type(known := frame.variables.get(owner.name)) is Record:
+        owner = known  # It has turned out to be the config since it was read.
     if type(owner) is Record:
         if (
             owner.cls

@@ -13,9 +13,9 @@ from headlint.source.parsing import At, Node, Source
 from headlint.source.site import Site
 from headlint.source.values import Class, Doubt, Function, Record, Value
 
-# Calls are followed this deep, and only until this many statements have been visited in one file.
+# Calls are followed this deep, and only until this many statements have been visited from one entry point.
 MAX_CALL_DEPTH = 8
-MAX_STATEMENTS = 100_000
+MAX_STATEMENTS = 10_000
 
 
 @dataclass(slots=True, eq=False)

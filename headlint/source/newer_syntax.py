@@ -70,19 +70,20 @@ def _rewrite(text: str) -> str:
 def _older(node: Any, text: str, extent: Any) -> Iterator[tuple[int, str]]:
     """Replacements, each an offset and the text to write over what is there."""
     kind = type(node).__name__
-    if kind in ("FormattedString", "TemplatedString"):
+    if kind in ("FormattedString", "TemplatedString", "ConcatenatedString", "TypeAlias"):
         start, end = extent(node)
-        yield start, _plain_string(text[start:end])
+        if kind.startswith(("Formatted", "Templated")) and text[start:end].isprintable():
+            # The same words, and so the same weight names, but no fields.
+            yield start, 'f"' + re.sub(r"\W", ".", text[start + 2 : end - 1]) + '"'
+        else:
+            yield start, _empty_tuple(text[start:end])
     elif kind in ("FunctionDef", "ClassDef") and node.type_parameters:
         start, end = extent(node.name)[1], extent(node.type_parameters.rbracket)[1]
         opening = re.compile(r"\s*\(").match(text, end)
         if opening:  # The parenthesis moves up, so that line breaks among the parameters stay legal.
             yield start, "(" + _blank(text[start + 1 : opening.end()])
         else:
-            yield start, "(" + _blank(text[start + 1 : end - 1]) + ")"
-    elif kind == "TypeAlias":
-        start, end = extent(node)
-        yield start, "(" + _blank(text[start + 1 : end - 1]) + ")"
+            yield start, _empty_tuple(text[start:end])
     elif kind in ("ExceptHandler", "ExceptStarHandler") and type(node.type).__name__ == "Tuple":
         if not node.type.lpar:
             start, end = extent(node.type)
@@ -97,11 +98,8 @@ def _blank(text: str) -> str:
     return re.sub(r"[^\r\n]", " ", text)
 
 
-def _plain_string(text: str) -> str:
-    """An f-string with the same words, and so the same weight names, but no fields."""
-    quote = '"""' if re.search(r"[\r\n]", text) and len(text) > 8 else '"'
-    inside = re.sub(r"[^\w\r\n]", ".", text[1 + len(quote) : -len(quote)])
-    return f"f{quote}{inside}{quote}"
+def _empty_tuple(text: str) -> str:
+    return f"({_blank(text[1:-1])})"
 
 
 def _main() -> int:

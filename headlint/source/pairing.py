@@ -13,7 +13,7 @@ from headlint.engine.discovery import discover, git_ignores
 from headlint.engine.settings import Settings
 from headlint.errors import UsageError
 from headlint.readers.document import Document
-from headlint.readers.text import Unreadable, read_bytes
+from headlint.readers.text import Unreadable, display_path, read_bytes
 
 CONFIG_NAMES = ("config.json", "params.json")
 # How far below a config its `auto_map` is looked for, as in "src.model.Model".
@@ -46,7 +46,21 @@ def named_configs(source: Path, settings: Settings) -> list[Document]:
     """The configs that the settings pair with a Python file."""
     patterns = [pattern for pattern in settings.source_configs if settings.matches([pattern], source)]
     disks = dict.fromkeys(disk for pattern in patterns for disk in _listed(pattern, settings))
-    return [config for disk in disks if (config := read_config(disk))]
+    configs = []
+    for disk in disks:
+        if config := read_config(disk):
+            configs.append(config)
+        elif not _is_broken(disk):
+            raise UsageError(f"`source-configs`: {display_path(disk)} is not a model config in JSON")
+    return configs
+
+
+def _is_broken(disk: Path) -> bool:
+    try:
+        json_configs.read(disk, Settings())
+    except Unreadable:
+        return True
+    return False
 
 
 def companions(files: list[Path], settings: Settings) -> list[Path]:

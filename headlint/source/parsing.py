@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import io
+import re
 import tokenize
 import warnings
 from bisect import bisect_left
@@ -20,6 +21,8 @@ from headlint.source import signs
 MAX_BYTES = 2 << 20
 # A shorter file is parsed whole, so that a syntax error anywhere in it shows.
 OUTLINED_FROM = 8 << 10
+
+_PAST_A_LIMIT = re.compile("too many (?:nested|levels)|Exceeds the limit")
 
 Node = ast.expr | ast.stmt | ast.keyword | ast.arg
 
@@ -91,10 +94,28 @@ def load(disk: Path, *, whatever_it_holds: bool = False) -> Source | None:
     raw = read_bytes(disk, MAX_BYTES)
     if len(raw) > MAX_BYTES:
         raise not_checked(disk, f"it is larger than {MAX_BYTES >> 20} MiB")
-    file = _decoded(disk, raw)
+    refusal = None
+    try:
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(raw).readline)
+        file = TextFile.of(disk, raw.decode(encoding), encoding)
+    except (SyntaxError, ValueError, LookupError) as error:
+        # Python refuses it. It is read all the same, to see whether it is worth a report.
+        file, refusal = decode(disk, raw), error
     if not (whatever_it_holds or _signs(file.text) or "headlint:" in file.text):
         return None
+    if refusal:
+        raise _undecodable(file, refusal)
     return _shared_source(file) if _is_shared(disk) else _source(file)
+
+
+def _undecodable(file: TextFile, error: Exception) -> Malformed:
+    if not file.encoding.startswith("utf-8"):
+        return Malformed(
+            f"Python refuses source saved as {file.encoding.upper()}; save it as UTF-8", Span(file)
+        )
+    if stray := re.search("[\udc80-\udcff]", file.text):
+        return Malformed("not valid Python: this byte is not UTF-8", Span(file, *stray.span()))
+    return Malformed(f"not valid Python: {error}", Span(file))
 
 
 def _is_shared(disk: Path) -> bool:
@@ -107,35 +128,19 @@ def _shared_source(file: TextFile) -> Source:
     return _source(file)
 
 
-def _decoded(disk: Path, raw: bytes) -> TextFile:
-    try:
-        encoding, _ = tokenize.detect_encoding(io.BytesIO(raw).readline)
-        if b"\0" not in raw:
-            return TextFile.of(disk, raw.decode(encoding), encoding)
-    except (SyntaxError, ValueError, LookupError):
-        pass
-    # Python refuses this file. It is read all the same, to see whether it is worth a report.
-    return decode(disk, raw)
-
-
-_signs = lru_cache(maxsize=8)(signs.offsets)
+_signs = lru_cache(maxsize=4)(signs.offsets)
 
 
 def _source(file: TextFile) -> Source:
-    if file.encoding.startswith(("utf-16", "utf-32")):
-        raise Malformed(
-            f"Python refuses source saved as {file.encoding.upper()}; save it as UTF-8", Span(file)
-        )
     outline, found = signs.outline(file.text, _signs(file.text))
     if len(file.text) >= OUTLINED_FROM:
         with suppress(SyntaxError, ValueError):
             return Source(file, _parse(file, outline), file.text, found)
     try:
         return Source(file, _parse(file, file.text), file.text, found)
-    except UnicodeEncodeError as error:
-        place = Span(file, error.start, error.end)
-        raise Malformed("not valid Python: this byte is not UTF-8", place) from None
     except (SyntaxError, ValueError) as error:
+        if _PAST_A_LIMIT.search(str(error)):
+            raise not_checked(file.disk, f"it is past a limit of Python's parser: {error}") from None
         from headlint.source.newer_syntax import stand_in
 
         if (older := stand_in(file)) is None:

@@ -266,7 +266,7 @@ def truth(value: Value) -> bool | None:
     return None
 
 
-def either(first: Value, second: Value) -> Value:
+def either(first: Value, second: Value, *, nested: bool = False) -> Value:
     """What is known of a value that may be either."""
     if first is second:
         return first
@@ -280,7 +280,8 @@ def either(first: Value, second: Value) -> Value:
             return first
         return Tensor(first.stream, layer=first.layer and second.layer)
     if isinstance(first, tuple) and isinstance(second, tuple) and len(first) == len(second):
-        return tuple(map(either, first, second))
+        pairs = zip(first, second, strict=True)
+        return OPAQUE if nested else tuple(either(*pair, nested=True) for pair in pairs)
     if isinstance(first, str | bool) and first == second:
         return first
     if isinstance(first, Layer) != isinstance(second, Layer):  # An optional layer.
