@@ -77,3 +77,9 @@ def test_a_shared_yaml_value_is_passed_over_for_another_key(project):
 def test_a_misspelt_key_is_renamed_and_not_dropped(project):
     config = {"model_type": "llama", "hidden_size": 4096, "num_attention_heads": 32, "num_kv_heads": 8}
     assert fixed(project, config) == {"num_key_value_heads": 8}
+
+
+def test_a_value_that_another_rule_objects_to_is_refined(project):
+    # The quotient, 42, is no multiple of 8.
+    config = model(model_type="qwen2", num_attention_heads=96, head_dim=None)
+    assert fixed(project, config) == {"head_dim": 40}

@@ -125,7 +125,8 @@ class _Search:
         ways: dict[frozenset[KeyPath], _State] = {}
         nearly: dict[frozenset[KeyPath], _State] = {}
         tried: Counter[frozenset[KeyPath]] = Counter()
-        for repair in sorted(raised.finding.repairs, key=lambda repair: not self._is_edited(repair)):
+        proposals = sorted(raised.finding.repairs, key=lambda repair: not self._is_edited(repair))
+        for repair in proposals:
             paths = _paths(repair)
             tried[paths] += 1
             if paths in ways or tried[paths] > _VALUES_PER_KEY or not (after := self._after(state, repair)):
@@ -134,8 +135,11 @@ class _Search:
                 ways[paths] = after
                 if len(ways) == most:
                     break
-            elif _identity(raised) not in after.faults:
-                nearly.setdefault(paths, after)
+            elif _identity(raised) not in after.faults and paths not in nearly:
+                nearly[paths] = after
+                # The rule that objects may know a better value for the same key.
+                objections = [one.finding for name, one in after.faults.items() if name not in allowed]
+                proposals += [other for one in objections for other in one.repairs if _paths(other) == paths]
         if ways or depth == 1:
             return list(ways.values())
         for after in nearly.values():
