@@ -85,5 +85,4 @@ def _was_broken(old: Attention, context: Context) -> bool:
     if old.heads and old.kv_heads and old.heads.value % old.kv_heads.value:
         return True
     weights = context.weights(old)
-    wrong_depth = weights and weights.layers and old.layers and weights.layers != old.layers.value
-    return bool(weights and (weights.mismatches or wrong_depth))
+    return bool(weights and (weights.mismatches or weights.depth_differs))

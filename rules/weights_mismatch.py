@@ -54,7 +54,7 @@ def check_shapes(attention: Attention, context: Context) -> Iterator[Finding]:
 @rule("weights-mismatch", severity=Severity.ERROR)
 def check_depth(attention: Attention, context: Context) -> Iterator[Finding]:
     weights, layers = context.weights(attention), attention.layers
-    if not weights or not layers or not weights.layers or weights.layers == layers.value:
+    if not weights or not layers or not weights.layers or not weights.depth_differs:
         return
     missing = layers.value > weights.layers
     yield Finding(

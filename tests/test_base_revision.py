@@ -8,6 +8,8 @@ import sys
 import pytest
 from checkpoints import SMOL, llama, pointer, save
 
+from headlint.engine import workers
+
 RECUT = SMOL | {"num_attention_heads": 18, "num_key_value_heads": 6}
 UNEVEN = SMOL | {"num_key_value_heads": 2}
 
@@ -174,6 +176,17 @@ def test_fix_goes_back_when_the_weights_are_behind_a_pointer(repo):
     file = repo.write("config.json", config | {"num_attention_heads": 5})
     repo.run("check", "--base", "HEAD", "--fix", "--unsafe-fixes")
     assert json.loads(file.read_text()) == config
+
+
+def test_workers_each_read_the_right_base(repo, monkeypatch):
+    monkeypatch.setattr(workers, "_SERIAL_SECONDS", 0.02)
+    for count in range(1, 200):
+        repo.write(f"{count}/config.json", SMOL | {"num_hidden_layers": count})
+    commit()
+    for count in range(1, 200):
+        repo.write(f"{count}/config.json", SMOL | {"num_hidden_layers": 500})
+    steps = {found["path"]: found["message"].split()[3] for found in changed(repo)}
+    assert steps == {f"{count}/config.json": str(count) for count in range(1, 200)}
 
 
 def test_first_commit_new_file_and_broken_past_have_no_before(repo):

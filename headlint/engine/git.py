@@ -30,7 +30,8 @@ class Revision:
     def __init__(self, root: Path, ref: str) -> None:
         self.root = root
         self.ref = ref
-        self._reader: subprocess.Popen[bytes] | None = None
+        # By process, since a forked worker must not talk over its parent's pipes.
+        self._readers: dict[int, subprocess.Popen[bytes]] = {}
 
     @cached_property
     def tree(self) -> str | None:
@@ -57,10 +58,10 @@ class Revision:
 
     def read(self, blob: str, limit: int) -> bytes:
         """At most `limit` bytes. One process serves all reads, as starting git costs far more than a read."""
-        if self._reader is None:
-            self._reader = self._start("cat-file", "--batch")
-            self._stop_reader = weakref.finalize(self, _stop, self._reader)
-        asks, answers = self._reader.stdin, self._reader.stdout
+        if not (reader := self._readers.get(os.getpid())):
+            reader = self._readers[os.getpid()] = self._start("cat-file", "--batch")
+            weakref.finalize(self, _stop, reader)
+        asks, answers = reader.stdin, reader.stdout
         assert asks and answers
         asks.write(f"{blob}\n".encode())
         asks.flush()
@@ -69,8 +70,7 @@ class Revision:
         if found and int(size) <= limit:
             answers.read(1)
             return raw
-        self._stop_reader()  # Sooner than wait for the rest of a checkpoint.
-        self._reader = None
+        _stop(self._readers.pop(os.getpid()))  # Sooner than wait for the rest of a checkpoint.
         if not found:
             raise UsageError(f"--base {self.ref}: this clone lacks the files of that revision; fetch them")
         return raw

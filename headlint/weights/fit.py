@@ -66,6 +66,11 @@ class Weights:
         return layers.value if 0 < depth - layers.value <= max(extra, default=0) else depth
 
     @property
+    def depth_differs(self) -> bool:
+        built = self._attention.layers
+        return bool(built and self.layers and built.value != self.layers)
+
+    @property
     def width(self) -> int | None:
         return next((side.size for side in _model_sides(self._layer)), None)
 
@@ -117,7 +122,8 @@ class Weights:
                 isinstance(pruned, dict) and pruned.get(str(number))
             ):
                 continue
-            if layer.keys() & {"query", "fused"} and ("expanded" in layer) == bool(attention.kv_rank):
+            # A layer that borrows its keys from an earlier one says too little.
+            if layer.keys() & ({"expanded"} if attention.kv_rank else {"key", "fused"}):
                 kinds.setdefault(tuple(sorted((part, saved.size) for part, saved in layer.items())), layer)
         ranked = sorted(kinds.values(), key=lambda layer: len(list(_mismatches(attention, layer))))
         if not ranked:
@@ -140,7 +146,7 @@ def split_of(attention: Attention) -> Split | None:
 
 def _mismatches(attention: Attention, layer: Layer) -> Iterator[Mismatch]:
     sides = _model_sides(layer)
-    # Some projections read more than the width, or a compressed query, so any one with the width will do.
+    # Some projections read more than the width, so any one with the width will do.
     if attention.width and sides and all(side.size != attention.width.value for side in sides):
         yield Mismatch(sides[0].name, sides[0].shape, sides[0].resized(attention.width.value), ("width",))
     for part, allowed, suspects in _expected(attention, layer):
@@ -149,7 +155,7 @@ def _mismatches(attention: Attention, layer: Layer) -> Iterator[Mismatch]:
 
 
 def _model_sides(layer: Layer) -> list[Saved]:
-    return [layer[part].turned() for part in ("output", "query", "key", "fused") if part in layer]
+    return [layer[part].turned() for part in ("output", "key", "fused") if part in layer]
 
 
 def _expected(attention: Attention, layer: Layer) -> Iterator[tuple[Part, list[int], tuple[Role, ...]]]:
@@ -157,18 +163,22 @@ def _expected(attention: Attention, layer: Layer) -> Iterator[tuple[Part, list[i
     if not (split := _assumed(attention, layer)):
         return
     heads, kv_heads, head_dim = split
-    stated = attention.value_dim
-    value_dim = stated.value if stated and (stated.written or _is_measured(attention)) else head_dim
+    value_dim = head_dim
+    if attention.value_dim and attention.value_dim is not attention.head_dim:
+        value_dim = attention.value_dim.value
+    elif "expanded" in layer and "output" in layer:
+        value_dim = max(layer["output"].size // heads, 1)  # A latent value size that only the loader knows.
     query, key, value = heads * head_dim, kv_heads * head_dim, kv_heads * value_dim
     # A gated query has a second half. The output projection tells it from twice as many heads.
-    yield "query", [query, 2 * query], ("heads", "head_dim")
-    yield "output", [heads * value_dim], ("heads", "value_dim")
+    yield "query", [query, query + heads * value_dim], ("heads", "head_dim")
+    yield "output", [heads * value_dim], ("value_dim", "heads")
     yield "per_head", [heads], ("heads",)
     if attention.kv_rank:
         if attention.rotary_dim:
-            rotated = attention.rotary_dim.value
-            yield "compressed", [attention.kv_rank.value + rotated], ("kv_rank",)
-            yield "expanded", [heads * (head_dim - rotated + value_dim)], ("heads", "value_dim")
+            rotated = (attention.rotary_dim.value, 0)  # Some models leave every few layers unrotated.
+            yield "compressed", [attention.kv_rank.value + part for part in rotated], ("kv_rank",)
+            expanded = [heads * (head_dim - part + value_dim) for part in rotated]
+            yield "expanded", expanded, ("heads", "value_dim")
         return
     yield "key", [key], ("kv_heads", "heads", "head_dim")
     yield "value", [value], ("kv_heads", "heads", "value_dim")

@@ -27,8 +27,8 @@ _NAMES: dict[Part, str] = {
     "query": "q_proj q_b_proj query query_proj q q_lin wq wq_b to_q linear_q",
     "key": "k_proj key key_proj k k_lin wk to_k linear_k",
     "value": "v_proj value value_proj v v_lin wv to_v linear_v",
-    "fused": "qkv_proj qkv wqkv query_key_value c_attn w_pack in_proj_weight to_qkv linear_qkv",
-    "output": "o_proj out_proj dense o out_lin wo c_proj proj output to_out.0 linear_out linear_proj",
+    "fused": "qkv_proj qkv wqkv query_key_value c_attn w_pack att_proj in_proj_weight to_qkv",
+    "output": "o_proj out_proj dense o out_lin wo c_proj attn_out proj output to_out.0 linear_out",
     "compressed": "kv_a_proj_with_mqa wkv_a_with_mqa",
     "expanded": "kv_b_proj wkv_b",
     "head_norm": "q_norm q_layernorm norm_q",
@@ -102,7 +102,7 @@ def towers_of(file: str, tensors: Iterable[tuple[str, Tensor | None]]) -> list[T
     for prefix, tower in towers.items():
         real = numbers[prefix] - predicting.get(prefix, set())
         tower.layers = {
-            number: _upright(tower.layers[number]) for number in sorted(real & tower.layers.keys())
+            number: _understood(tower.layers[number]) for number in sorted(real & tower.layers.keys())
         }
         if tower.depth is not None:
             tower.depth = max(real, default=0) + 1
@@ -121,8 +121,11 @@ def _measured(name: str, part: Part, tensor: Tensor) -> Saved | None:
     return Saved(name, shape, 1 if part == "output" else 0)
 
 
-def _upright(layer: Layer) -> Layer:
-    """GPT-2's Conv1D stores a matrix transposed, under the same names that others give a Linear."""
+def _understood(layer: Layer) -> Layer:
+    """Corrects the names that mean something else beside certain others."""
+    if "query" in layer and re.search(r"q_b(_proj)?\.", layer["query"].name):
+        layer.pop("head_norm", None)  # It is the norm of the compressed query.
+    # GPT-2's Conv1D stores a matrix transposed, under the same names that others give a Linear.
     fused = layer.get("fused")
     if not fused or ".c_attn." not in fused.name or fused.shape[1] != 3 * fused.shape[0]:
         return layer
