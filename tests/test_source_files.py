@@ -8,7 +8,7 @@ import sys
 import pytest
 from source_cases import WIDE
 
-from headlint.source import parsing, signs
+from headlint.source import parsing
 
 CODE = 'def size(config):\n    é = "😀"; return config.hidden_size // config.num_attention_heads\n'
 FAULT = "config.hidden_size // config.num_attention_heads"
@@ -135,7 +135,7 @@ def test_a_file_past_the_limits_is_named_and_the_others_are_checked(project, tex
         + "if a:\n n_head = [n_head, 2]\nf(n_head, n_head == n_head)",
         "a = (1, 2)\nb = (3, 4)\n" + "a = (a, a)\nb = (b, b)\n" * 60 + "n_head = a if c else b",
         "n_head = {'dim': 8, 'n_head': 2}\nn_head['self'] = n_head",
-        "".join(f"def f{n}(n_head):\n" + f" f{n + 1}(n_head)\n" * 30 for n in range(30)) + "f0(8)",
+        "".join(f"def f{n}(n_head):\n" + f" f{n + 1}(n_head)\n" * 30 for n in range(9)) + "f0(8)",
         "class A(A):\n def __init__(self, n_head):\n  A(n_head)\n  super().__init__(n_head)\nA(8)",
         "from model import n_head\nfrom model import *\nprint(n_head + N_HEAD)",
         "for a in 'ab', 'c':\n"
@@ -193,11 +193,21 @@ def test_leaving_out_other_definitions_moves_no_finding(project, seed):
     assert places(project) == [("derived-head-dim", text[: text.index(FAULT)].count("\n") + 1, 21)]
 
 
-def test_the_outline_keeps_only_what_shows_a_sign():
-    text = f"{FILLER[0].format(n=0)}{CODE}"
-    outline, _ = signs.outline(text, signs.offsets(text))
-    plain, size = ast.parse(outline).body
-    assert [type(one) for one in plain.body] == [ast.Pass]
-    assert ast.dump(size, include_attributes=True) == ast.dump(
-        ast.parse(text).body[1], include_attributes=True
-    )
+@pytest.mark.parametrize(
+    ("header", "rule"), [("def size[T](config):", "derived-head-dim"), ("def size(config:", "syntax-error")]
+)
+def test_a_long_file_whose_function_does_not_parse_alone(project, header, rule):
+    filler = "".join(FILLER[3].format(n=n) for n in range(parsing.OUTLINED_FROM // 20))
+    project.write("model.py", filler + CODE.replace("def size(config):", header))
+    assert [found for found, *_ in places(project)] == [rule]
+
+
+def test_a_function_parsed_alone_is_the_one_in_the_whole_tree(project):
+    method = "".join(f"    {line}\n" for line in CODE.split("\n"))
+    text = "".join(FILLER[0].format(n=n) for n in range(parsing.OUTLINED_FROM // 50))
+    text += f"class Holder:\n    @decorated\n{method}    after = 1\n"
+    source = parsing.load(project.write("model.py", text))
+    function, whole = source.tree.body[-1].body[0], ast.parse(text).body[-1].body[0]
+    assert not function.args.args
+    source.complete(function)
+    assert ast.dump(function, include_attributes=True) == ast.dump(whole, include_attributes=True)

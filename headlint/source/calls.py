@@ -150,7 +150,7 @@ def follow(frame: Frame, function: Function, arguments: Arguments, owner: Record
 
 
 def _bind(frame: Frame, function: Function, arguments: Arguments, owner: Record) -> None:
-    spec = function.node.args
+    spec = function.parameters
     ordered = [*spec.posonlyargs, *spec.args]
     defaults = dict(zip(reversed(ordered), reversed(spec.defaults), strict=False))
     defaults |= {one: node for one, node in zip(spec.kwonlyargs, spec.kw_defaults, strict=True) if node}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from dataclasses import replace
 
 from headlint.readers.document import ABSENT
@@ -36,6 +37,7 @@ _PLAIN_BASES = {
 }
 _RECORD_DECORATORS = {"dataclass", "define", "frozen", "strict"}
 _MOST_BASES = 12
+_COMPUTES_SIZES = re.compile(r"/|sqrt|\.5|getattr|\.get\(|hidden_size")
 
 
 def lineage(analysis: Analysis, cls: Class) -> list[Class]:
@@ -232,13 +234,17 @@ def _finish(frame: Frame, record: Record, cls: Class) -> None:
     }
     attends = any(layer.stream for layer in record.layers) or "heads" in record.reads
     for name, method in methods.items():
+        code = method.module.source.text_of(method.node) if attends else ""
         is_forward = name in ("forward", "__call__") and attends
+        if is_forward and not (tensors.may_mismatch(record) or _COMPUTES_SIZES.search(code)):
+            frame.analysis.followed.add(method.node)
+            continue
         if (
             name in ("__init__", "__post_init__", "setup")
             or method.module.source is not frame.analysis.source
         ):
             continue
-        divides = attends and "/" in method.module.source.span(method.node).text
+        divides = attends and "/" in code
         if (
             is_forward
             or divides

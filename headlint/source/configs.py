@@ -190,7 +190,7 @@ def _fits(frame: Frame, cls: Class, block: Key) -> bool:
 
 
 def _parameters(cls: Class) -> list[str]:
-    spec = cls.methods["__init__"].node.args if "__init__" in cls.methods else None
+    spec = cls.methods["__init__"].parameters if "__init__" in cls.methods else None
     return [one.arg for one in (*spec.args, *spec.kwonlyargs)] if spec else []
 
 
@@ -330,9 +330,7 @@ def parsed(frame: Frame, path: Value, at: At) -> Value:
 
 
 def _mentions_config_file(frame: Frame, call: str) -> bool:
-    scope = (
-        frame.module.source.span(frame.function.node).text if frame.function else frame.module.source.parsed
-    )
+    scope = frame.module.source.text_of(frame.function.node) if frame.function else frame.module.source.parsed
     return any(
         name in call or (name in scope and scope.count("json.load") == 1) for name in pairing.CONFIG_NAMES
     )

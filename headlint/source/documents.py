@@ -32,8 +32,9 @@ class PythonLocator:
     elsewhere: At | None = None
 
     def places(self, path: KeyPath) -> list[Place]:
-        whole = self.whole.span
         node = self.whole.node
+        is_class = isinstance(node, ast.ClassDef)  # Its last function may not have been parsed.
+        whole = self._header(node.lineno) if is_class else self.whole.span
         heading = self.source.span(node.func) if isinstance(node, ast.Call) else _first_line(whole)
         if not path:
             return [Place(heading, whole)]
@@ -52,6 +53,11 @@ class PythonLocator:
             else:
                 return []
         return [found] if found else []
+
+    def _header(self, line: int) -> Span:
+        file = self.source.file
+        start, text = file.offset(line, 1), file.line(line)
+        return Span(file, start + len(text) - len(text.lstrip()), start + len(text.rstrip()))
 
     def _place(self, key: str, place: Written, value: Value) -> Place | None:
         if place.name.source is not self.source:

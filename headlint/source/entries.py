@@ -27,7 +27,9 @@ def run(analysis: Analysis) -> None:
     for definition in chain(ordered, _inner_classes(analysis, module, len(listed))):
         spent, analysis.statements = spent + analysis.statements, 0
         if spent > _MOST_STATEMENTS:
-            raise not_checked(analysis.source.file.disk, f"following it takes over {_MOST_STATEMENTS:,} steps")
+            raise not_checked(
+                analysis.source.file.disk, f"following it takes over {_MOST_STATEMENTS:,} steps"
+            )
         _enter(analysis, module, definition)
 
 
@@ -44,12 +46,12 @@ def _entry_point(definition: Class | Function) -> Function | None:
 
 def _parameters(definition: Class | Function) -> list[str]:
     function = _entry_point(definition)
-    return [one.arg for one in function.node.args.args] if function else []
+    return [one.arg for one in function.parameters.args] if function else []
 
 
 def _config_classes(frame: Frame, definition: Class | Function) -> list[Class]:
     function = _entry_point(definition)
-    found = (configs.annotated_class(frame, one) for one in function.node.args.args) if function else ()
+    found = (configs.annotated_class(frame, one) for one in function.parameters.args) if function else ()
     return [cls for cls in found if isinstance(cls, Class)]
 
 

@@ -29,6 +29,9 @@ class Analysis:
     release: str | None
     # Whether the settings pair the two, so that the config is the code's whatever its model_type.
     is_named_pair: bool = False
+    # Whether files are parsed whole, and not a function at a time.
+    parses_whole: bool = False
+    found: dict[tuple[str, Path], Path | None] = field(default_factory=dict)
     modules: dict[Path, Module | None] = field(default_factory=dict)
     sites: dict[tuple[object, ...], Site] = field(default_factory=dict)
     # The geometry that the file writes, and the config objects that it builds from local classes.

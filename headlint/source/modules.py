@@ -47,12 +47,14 @@ def starred(analysis: Analysis, module: Module, name: str, hops: int = 0) -> Val
 
 
 def load(analysis: Analysis, path: str, folder: Path) -> Module | None:
-    disk = find(path, folder)
+    if (path, folder) not in analysis.found:
+        analysis.found[path, folder] = find(path, folder)
+    disk = analysis.found[path, folder]
     if disk is None:
         return None
     if disk not in analysis.modules:
         try:
-            source = parsing.load(disk, whatever_it_holds=True)
+            source = parsing.load(disk, whatever_it_holds=True, whole=analysis.parses_whole)
         except Unreadable:  # It is reported when it is checked itself.
             source = None
         module = analysis.modules[disk] = Module(source) if source else None
@@ -73,11 +75,10 @@ def find(path: str, folder: Path) -> Path | None:
 
 
 def _roots(path: str, folder: Path) -> Iterator[Path]:
-    above = [folder, *folder.parents]
     if dots := len(path) - len(path.lstrip(".")):
-        yield from above[dots - 1 : dots]
+        yield from [folder] if dots == 1 else folder.parents[dots - 2 : dots - 1]
     elif path.partition(".")[0] not in _LIBRARIES:
-        for root in above[:_MOST_PARENTS]:
+        for root in (folder, *folder.parents[:_MOST_PARENTS]):
             yield from (root, root / "src")
             if os.path.lexists(root / ".git"):
                 return

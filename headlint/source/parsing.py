@@ -8,15 +8,14 @@ import re
 import tokenize
 import warnings
 from bisect import bisect_left
-from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from headlint.readers.text import Malformed, Span, TextFile, decode, not_checked, read_bytes
-from headlint.source import signs
+from headlint.source import names, outline, signs
 
 MAX_BYTES = 2 << 20
 # A shorter file is parsed whole, so that a syntax error anywhere in it shows.
@@ -27,6 +26,10 @@ _PAST_A_LIMIT = re.compile("too many (?:nested|levels)|Exceeds the limit")
 Node = ast.expr | ast.stmt | ast.keyword | ast.arg
 
 
+class NeedsWholeParse(Exception):
+    """A function cannot be parsed on its own: it is broken, or its syntax is newer."""
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     file: TextFile
@@ -34,6 +37,22 @@ class Source:
     # The text that was parsed: the file's, or a stand-in of the same length without newer syntax.
     parsed: str
     signs: list[int]
+    # The functions that are only stand-ins in `tree` so far, as `Outline` gives them.
+    left_out: dict[int, int] = field(default_factory=dict)
+
+    def complete(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+        """Give a function its parameters and its body, if it was left out. Raises `NeedsWholeParse`."""
+        start = self.file.line_starts[node.lineno - 1]
+        if start not in self.left_out:
+            return
+        above = "\n" * (node.lineno - 2) + "if 1:\n" if node.col_offset else "\n" * (node.lineno - 1)
+        try:
+            first = _parse(self.file, above + self.parsed[start : self.left_out[start]]).body[0]
+        except (SyntaxError, ValueError):
+            raise NeedsWholeParse(self.file.disk) from None
+        full = first.body[0] if isinstance(first, ast.If) else first
+        vars(node).update(vars(full), decorator_list=node.decorator_list)
+        del self.left_out[start]
 
     def shows_sign(self, node: ast.stmt) -> bool:
         starts, last = self.file.line_starts, node.end_lineno or node.lineno
@@ -48,12 +67,18 @@ class Source:
                 pending += node.body
                 node.body = []
 
-    def mentions(self, words: Iterable[str]) -> bool:
-        return any(word in self.parsed for word in words)
+    @cached_property
+    def names_kv_heads(self) -> bool:
+        return any(name in self.parsed for name in names.NAMES["kv_heads"])
 
     def span(self, node: Node) -> Span:
         start = self._offset(node.lineno, node.col_offset)
         return Span(self.file, start, self._offset(node.end_lineno or node.lineno, node.end_col_offset or 0))
+
+    def text_of(self, node: ast.stmt) -> str:
+        """The whole lines of a definition."""
+        starts, last = self.file.line_starts, node.end_lineno or node.lineno
+        return self.parsed[starts[node.lineno - 1] : starts[last] if last < len(starts) else None]
 
     def _offset(self, line: int, utf8_column: int) -> int:
         start = self.file.line_starts[line - 1]
@@ -89,7 +114,7 @@ class At(NamedTuple):
         return self.source.span(self.node)
 
 
-def load(disk: Path, *, whatever_it_holds: bool = False) -> Source | None:
+def load(disk: Path, *, whatever_it_holds: bool = False, whole: bool = False) -> Source | None:
     """None for a file that shows no sign of attention. Raises `Unreadable`."""
     raw = read_bytes(disk, MAX_BYTES)
     if len(raw) > MAX_BYTES:
@@ -105,7 +130,7 @@ def load(disk: Path, *, whatever_it_holds: bool = False) -> Source | None:
         return None
     if refusal:
         raise _undecodable(file, refusal)
-    return _shared_source(file) if _is_shared(disk) else _source(file)
+    return _shared_source(file) if _is_shared(disk) and not whole else _source(file, whole=whole)
 
 
 def _undecodable(file: TextFile, error: Exception) -> Malformed:
@@ -131,11 +156,11 @@ def _shared_source(file: TextFile) -> Source:
 _signs = lru_cache(maxsize=4)(signs.offsets)
 
 
-def _source(file: TextFile) -> Source:
-    outline, found = signs.outline(file.text, _signs(file.text))
-    if len(file.text) >= OUTLINED_FROM:
+def _source(file: TextFile, *, whole: bool = False) -> Source:
+    found = signs.with_callers(file.text, _signs(file.text))
+    if not whole and len(file.text) >= OUTLINED_FROM and (short := outline.of(file.text, found)):
         with suppress(SyntaxError, ValueError):
-            return Source(file, _parse(file, outline), file.text, found)
+            return Source(file, _parse(file, short.text), file.text, found, short.left_out)
     try:
         return Source(file, _parse(file, file.text), file.text, found)
     except (SyntaxError, ValueError) as error:

@@ -16,23 +16,32 @@ from headlint.source.frames import Analysis
 
 def read(disk: Path, settings: Settings) -> Contents:
     with _collector_off():
-        source = parsing.load(disk)
-        if source is None:
-            return Contents()
-        named = pairing.named_configs(disk, settings)
-        configs: Sequence[Document | None] = named or pairing.nearby_configs(disk)
-        passes = [
-            Analysis(source, config, settings.root, settings.transformers_version, is_named_pair=bool(named))
-            for config in configs or [None]
-        ]
-        for analysis in passes:
-            entries.run(analysis)
-        source.release()
-        return Contents(
-            documents.written_in(passes[0]),
-            [site for analysis in passes for site in (*analysis.sites.values(), *stale.sites(analysis))],
-            source.comments("headlint"),
+        try:
+            return _analyse(disk, settings, whole=False)
+        except parsing.NeedsWholeParse:
+            return _analyse(disk, settings, whole=True)
+
+
+def _analyse(disk: Path, settings: Settings, *, whole: bool) -> Contents:
+    source = parsing.load(disk, whole=whole)
+    if source is None:
+        return Contents()
+    named = pairing.named_configs(disk, settings)
+    configs: Sequence[Document | None] = named or pairing.nearby_configs(disk)
+    passes = [
+        Analysis(
+            source, config, settings.root, settings.transformers_version, bool(named), parses_whole=whole
         )
+        for config in configs or [None]
+    ]
+    for analysis in passes:
+        entries.run(analysis)
+    source.release()
+    return Contents(
+        documents.written_in(passes[0]),
+        [site for analysis in passes for site in (*analysis.sites.values(), *stale.sites(analysis))],
+        source.comments("headlint"),
+    )
 
 
 @contextmanager

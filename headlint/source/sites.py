@@ -74,7 +74,7 @@ def _is_taken_for_head_size(quotient: Doubt) -> bool:
     if quotient not in frame.tentative:
         return True
     # It is one of several branches, and another may take the config's own head size.
-    code = frame.at(frame.function.node).span.text if frame.function else frame.module.source.parsed
+    code = frame.module.source.text_of(frame.function.node) if frame.function else frame.module.source.parsed
     key = records.key_for(owner, "head_dim") or "head_dim"
     return not ("head_dim" in frame.reads or f'"{key}"' in code or f"'{key}'" in code)
 
@@ -185,4 +185,4 @@ def projection(frame: Frame, name: str, stream: Stream, value: Value, at: At) ->
 
 def is_plain_by_design(frame: Frame, instance: Record) -> bool:
     """A class that never asks for the KV heads, in a file that does, means to have as many as query heads."""
-    return "kv_heads" not in instance.reads and frame.module.source.mentions(names.NAMES["kv_heads"])
+    return "kv_heads" not in instance.reads and frame.module.source.names_kv_heads

@@ -18,12 +18,12 @@ def family_of(target: str, near: Path) -> Family | None:
         return None
     disk = modules.find(target.rpartition(".")[0], near) if "." in target else None
     try:
-        source = disk and parsing.load(disk, whatever_it_holds=True)
+        source = disk and parsing.load(disk, whatever_it_holds=True, whole=True)
     except Unreadable:  # It is reported when it is checked itself.
         return None
     if not source:
         return None
-    analysis, module = Analysis(source, None, near, None), Module(source)
+    analysis, module = Analysis(source, None, near, None, parses_whole=True), Module(source)
     cls = modules.resolve(analysis, Imported(target, module))
     if not isinstance(cls, Class):
         return None

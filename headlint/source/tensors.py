@@ -6,7 +6,7 @@ import ast
 from dataclasses import replace
 from typing import TypeGuard
 
-from headlint.source import names, sites
+from headlint.source import names, records, sites
 from headlint.source.frames import Frame
 from headlint.source.names import Stream
 from headlint.source.parsing import At
@@ -14,6 +14,7 @@ from headlint.source.values import (
     OPAQUE,
     Arguments,
     Layer,
+    Null,
     Number,
     Opaque,
     Record,
@@ -36,8 +37,10 @@ _TENSOR_NAMES: dict[str, Stream] = dict.fromkeys(
 
 
 def hinted(name: str) -> Value:
-    """An unknown value, or a tensor if it is named like one of attention's."""
+    """A tensor if the name is that of one of attention's, or else None."""
     stream = _TENSOR_NAMES.get(name) or names.stream_of(name)
+    if stream is None:
+        return None
     plain = set(names.words(name)) <= {
         "q",
         "k",
@@ -51,7 +54,7 @@ def hinted(name: str) -> Value:
         "states",
         "layer",
     }
-    return Tensor(stream) if stream and (plain or name in _TENSOR_NAMES) else None
+    return Tensor(stream) if plain or name in _TENSOR_NAMES else None
 
 
 def weight(key: str) -> Value:
@@ -276,6 +279,24 @@ def function(frame: Frame, name: str, arguments: Arguments, at: At) -> Value:
     if len(tensors) == 1 and (tensors[0].stream != "out" or name in ("flatten", "rearrange", "dropout")):
         return Tensor(tensors[0].stream, layer=tensors[0].layer)
     return OPAQUE
+
+
+def may_mismatch(instance: Record) -> bool:
+    """False if no slip could show in its tensors: its model is by the textbook, and its numbers are sound."""
+    owners = {instance} if instance.reads else set()
+    for value in (*instance.fields.values(), *(layer.gives for layer in instance.layers)):
+        doubts = value.doubts if isinstance(value, Number) else ()
+        if isinstance(value, Null) or any(doubt.holds != "width / heads" for doubt in doubts):
+            return True
+        if isinstance(value, Number):
+            owners.update(factor.owner for factor in value.factors)
+    for owner in owners:
+        width, heads, kv_heads, head_dim = (
+            count(records.stated(owner, role)) for role in ("width", "heads", "kv_heads", "head_dim")
+        )
+        if heads and (kv_heads not in (None, heads) or (head_dim and heads * head_dim != width)):
+            return True
+    return False
 
 
 def first_input(instance: Record) -> Value:

@@ -192,6 +192,11 @@ class Function:
     # The variables of the function that it is defined in.
     closure: dict[str, Value] = field(default_factory=dict)
 
+    @property
+    def parameters(self) -> ast.arguments:
+        self.module.source.complete(self.node)
+        return self.node.args
+
     def has_decorator(self, *names: str) -> bool:
         return any(last_name(decorator) in names for decorator in self.node.decorator_list)
 
