@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
@@ -114,7 +114,7 @@ def check_against_base(
     """The findings in `files`; under `--new-only`, without those that the base revision has too."""
     if not settings.base:
         raise UsageError("--new-only needs --base REF, the revision whose findings are old")
-    revisions = _revisions({file.parent for file in files} or {Path.cwd()}, settings.base)
+    revisions = _revisions(files, settings.base)
     found = check_files(files, settings)
     if not settings.new_only or not found:
         return found
@@ -137,12 +137,13 @@ def _identity(one: Diagnostic) -> tuple[str, ...]:
     return one.fingerprint, one.severity, one.message
 
 
-def _revisions(folders: Iterable[Path], ref: str) -> list[Revision]:
+def _revisions(files: list[Path], ref: str) -> list[Revision]:
     """`ref` in each repository that has it. One must, though a submodule or a nested clone need not."""
-    roots = {folder: root_of(folder) for folder in sorted(folders)}
-    revisions = [Revision(root, ref) for root in dict.fromkeys(roots.values()) if root]
+    roots = {root_of(folder) for folder in {file.parent for file in files} or {Path.cwd()}}
+    revisions = [Revision(root, ref) for root in sorted(filter(None, roots))]
     if not revisions:
-        raise UsageError(f"--base {ref}: {display_path(next(iter(roots)))} is not in a git repository")
+        place = display_path(files[0]) if files else "the working directory"
+        raise UsageError(f"--base {ref}: {place} is not in a git repository")
     existing = [revision for revision in revisions if revision.tree]
     # Before the first commit there is no HEAD, and everything is new.
     if not existing and ref != "HEAD":
