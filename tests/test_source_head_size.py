@@ -109,6 +109,27 @@ DERIVED = cases(
             def __init__(self, config):
                 self.size = divide(config.hidden_size, config.num_attention_heads)  # <derived-head-dim>
     """,
+    text_config_of_an_engine="""
+        def head_size(self):
+            return self.hf_text_config.hidden_size // self.hf_text_config.num_attention_heads  # <derived-head-dim>
+    """,
+    calculator="""
+        import json
+
+        cfg = json.loads(open("config.json").read())
+        per_token = cfg["num_key_value_heads"] * (cfg["hidden_size"] // cfg["num_attention_heads"])  # <derived-head-dim>
+        print(per_token)
+    """,
+    ratio_first="""
+        def flops(config):
+            return config.num_key_value_heads / config.num_attention_heads * config.hidden_size  # <derived-head-dim>
+    """,
+    copied_into_another_config="""
+        class EngineConfig:
+            def __init__(self, hf):
+                self.n_embd, self.n_head = hf.hidden_size, hf.num_attention_heads
+                self.head_size = self.n_embd // self.n_head  # <derived-head-dim>
+    """,
     other_dialect="""
         def flops(config):
             size = getattr(config, "kv_channels", config.hidden_size // config.num_attention_heads)  # <head-dim-fallback>
@@ -179,6 +200,22 @@ def test_the_same_code_is_quiet_where_it_is_right(project, code, config):
         class VisionAttention:
             def __init__(self, config):
                 self.head_dim = config.hidden_size // config.num_attention_heads
+    """,
+    another_model="def size(teacher_config):\n return teacher_config.hidden_size // teacher_config.num_attention_heads",
+    keys_tried_in_turn="""
+        def size(config):
+            for name in ("head_size", "head_dim"):
+                if hasattr(config, name):
+                    return getattr(config, name)
+            return config.hidden_size // config.num_attention_heads
+    """,
+    default_of_an_unknown_helper="""
+        def size(config):
+            return find(config, ["head_dim"], config.hidden_size // config.num_attention_heads)
+    """,
+    left_to_the_caller="""
+        def size(config, head_dim=None):
+            return head_dim or config.hidden_size // config.num_attention_heads
     """,
     another_width="""
         class Mixer:

@@ -170,6 +170,27 @@ def test_torch_agrees_before_and_after_the_fix(project, right, wrong, rule):
                 self.q_proj = nn.Linear(config.hidden_size, inner)
                 self.k_proj = nn.Linear(config.hidden_size, inner)
     """,
+    buffer="""
+        class Attention:
+            def __init__(self, config):
+                self.register_buffer("k_cache", torch.zeros(1, config.num_attention_heads, 64, config.head_dim))  # <kv-sized-by-query-heads>
+    """,
+    estimate="""
+        def estimate(config, tokens):
+            kv = 2 * config.num_hidden_layers * config.num_attention_heads * config.head_dim  # <kv-sized-by-query-heads>
+            return kv * tokens
+    """,
+    equal_thirds="""
+        def unfuse(config, weight):
+            q, k, v = weight.split(config.hidden_size)  # <kv-sized-by-query-heads>
+            return q.view(config.num_attention_heads, -1), k, v
+    """,
+    inherited_projection="""
+        class Faster(Base):
+            def forward(self, x):
+                heads, size = self.config.num_attention_heads, self.config.head_dim
+                return self.k_proj(x).view(1, -1, heads, size)  # <kv-sized-by-query-heads>
+    """,
     repeated_keys="""
         def spread(config, key):
             return key.reshape(-1, config.num_attention_heads, config.head_dim)
@@ -199,6 +220,18 @@ def test_keys_and_values_under_grouping(project, code):
             attn_output = flash_attn_func(q, self.k_proj(x), self.v_proj(x))
             attn_output = attn_output.reshape(b, n, self.config.hidden_size)  # <attention-width-as-hidden>
             return self.o_proj(attn_output)
+    """,
+    fused_kernel="""
+        class Attention:
+            def __init__(self, config):
+                inner = config.num_attention_heads * config.head_dim
+                self.qkv = nn.Linear(config.hidden_size, inner + 2 * config.num_key_value_heads * config.head_dim)
+
+            def forward(self, x):
+                B, T, C = x.size()
+                q, k, v = self.qkv(x).split(self.sizes, dim=2)
+                y = F.scaled_dot_product_attention(q, k, v)
+                return y.transpose(1, 2).contiguous().view(B, T, C)  # <attention-width-as-hidden>
     """,
     parameter_count="""
         def parameters(config):
@@ -256,6 +289,12 @@ def test_the_width_for_all_heads(project, code):
                 return torch.softmax(energy / (self.embed_size ** (1 / 2)), dim=3)  # <softmax-scale>
 
         Attention(256, 8)
+    """,
+    field_alone="""
+        class Attention:
+            def __init__(self, config):
+                self.heads, self.size = config.num_attention_heads, config.head_dim
+                self.scaling = config.hidden_size**-0.5  # <softmax-scale>
     """,
     stated_by_the_config="""
         class Attention:

@@ -72,7 +72,7 @@ def combine(frame: Frame, node: Node, op: ast.operator, left: Value, right: Valu
     )
     if len(factors) == 2 and result.is_product(width=1, heads=1) and isinstance(node, ast.AugAssign):
         frame.analysis.per_head.add(result.factor("width").key)
-    if sign == -1 and second.factors:
+    if first.factors and second.factors and result.factors:
         result.doubts += _doubts_about_division(frame, node, op, first, second, result)
     return result
 
@@ -121,19 +121,20 @@ def _split(width: Number, heads: Number) -> Record | None:
     return factor.owner
 
 
+def _has_quotient(one: Number) -> bool:
+    return one.power("width") == 1 and one.power("heads") == -1
+
+
 def _doubts_about_division(
     frame: Frame, node: Node, op: ast.operator, top: Number, bottom: Number, result: Number
 ) -> tuple[Doubt, ...]:
     at = frame.at(node)
-    if result.is_product(width=1, layers=-1) and result.times == 1:
+    if result.is_product(width=1, layers=-1) and result.times == 1 and not isinstance(op, ast.Mult):
         return (Doubt("width / layers", "head size", result.value, result.factor("width").owner, at, frame),)
-    if not (result.power("width") == 1 and result.power("heads") == -1 and bottom.power("heads") == 1):
+    if not _has_quotient(result) or _has_quotient(top) or _has_quotient(bottom):
         return ()
     _split(top, bottom)
-    width, heads = (
-        top.factor("width") if top.power("width") else result.factor("width"),
-        bottom.factor("heads"),
-    )
+    width, heads = result.factor("width"), result.factor("heads")
     plain = result.is_product(width=1, heads=-1)
     # A multiple of the quotient is a head size of the model's own design. Two unknown divisors are
     # taken to be the same one: the number of shards.

@@ -131,7 +131,7 @@ def _passes_geometry(arguments: Arguments) -> bool:
 
 def _is_worth_following(function: Function, arguments: Arguments) -> bool:
     values = arguments.values()
-    if any(type(value) is Tensor and value.stream and not value.is_weight for value in values):
+    if any(type(value) is Tensor and value.stream and not value.is_unrepeated for value in values):
         # Helpers for tensors, such as rotary embedding, are better taken as a whole.
         return function.cls is not None and function.module.source.shows_sign(function.node)
     return function.module.source.shows_sign(function.node) or any(

@@ -222,7 +222,7 @@ def _finish(frame: Frame, record: Record, cls: Class) -> None:
     if record.draft:
         record.draft.inherited = dict(record.fields)
     if record.kind == "instance":
-        tensors.judge_layers(record)
+        tensors.judge_layers(frame, record)
     numbers = [(key, value.value) for key, value in record.given.items() if isinstance(value, Number)]
     configs = [id(value) for value in record.given.values() if isinstance(value, Record)]
     identity = (cls.node, frame.expects_failure, *numbers, *configs)

@@ -53,18 +53,18 @@ def forget_unset(record: Record) -> None:
 
 def ambient(frame: Frame, name: str = "") -> Record:
     """The config that `model.config`, or a parameter called `name`, is taken to be."""
-    if frame.config and not names.tower_of(name):
-        return frame.config
-    found = meet(frame, None, name)
-    if not names.tower_of(name):
-        frame.config = found
-    return found
+    if tower := names.tower_of(name):
+        if tower not in frame.towers:
+            frame.towers[tower] = meet(frame, None, name)
+        return frame.towers[tower]
+    frame.config = frame.config or meet(frame, None, name)
+    return frame.config
 
 
 def for_parameter(frame: Frame, parameter: ast.arg) -> Record | None:
     """The config for a parameter that no caller gives, if it is named or annotated as one."""
     annotation = annotated_class(frame, parameter)
-    if annotation is None and not names.is_config(parameter.arg):
+    if annotation is None and not names.is_model_config(parameter.arg):
         return None
     if frame.config and isinstance(annotation, Class) and frame.config.cls is annotation:
         return frame.config

@@ -114,12 +114,12 @@ def member(frame: Frame, owner: Value, name: str, at: At) -> Value:
     if type(owner) is Class:
         return classes.class_member(frame, owner, name)
     if type(owner) is Opaque:
-        if name in ("config", "cfg", "hf_config"):
-            return configs.ambient(frame)
+        if names.is_model_config(name):
+            return configs.ambient(frame, name)
         role = names.role_of(name)
         if role and owner.name == "self":
             records.note_read(frame, role)
-        if role and owner.name and _NOT_CONFIGS.isdisjoint(names.words(owner.name)):
+        if role and owner.name and _may_be_config(owner.name):
             config = configs.ambient(frame, owner.name)
             if name in config.fields:
                 frame.variables[owner.name] = config
@@ -127,10 +127,14 @@ def member(frame: Frame, owner: Value, name: str, at: At) -> Value:
     return OPAQUE
 
 
+def _may_be_config(name: str) -> bool:
+    return _NOT_CONFIGS.isdisjoint(names.words(name)) and not names.is_config(name)
+
+
 def _field(frame: Frame, instance: Record, name: str, at: At) -> Value:
     if name in instance.fields:
         return records.renamed(instance.fields[name], at)
-    if names.is_config(name):
+    if names.is_model_config(name):
         return configs.ambient(frame, name)
     return records.argument(OPAQUE, name, instance, at)
 

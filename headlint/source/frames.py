@@ -64,6 +64,7 @@ class Frame:
     # The instance whose method this is, and the config that a stray `model.config` is taken to be.
     instance: Record | None = None
     config: Record | None = None
+    towers: dict[str, Record] = field(default_factory=dict)
     # The functions that it is inside since its entry point, and how many came before that.
     callers: tuple[ast.stmt, ...] = ()
     nesting: int = 0
@@ -117,9 +118,9 @@ class Frame:
             function.module,
             variables,
             function,
-            function.receiver,
-            self.config,
-            (*self.callers, function.node),
-            self.nesting,
+            instance=function.receiver,
+            config=self.config,
+            callers=(*self.callers, function.node),
+            nesting=self.nesting,
             expects_failure=self.expects_failure,
         )

@@ -44,6 +44,28 @@ def is_config(name: str) -> bool:
     return bool(_CONFIG.search(name))
 
 
+_NEUTRAL = {
+    "hf",
+    "model",
+    "base",
+    "pretrained",
+    "source",
+    "src",
+    "orig",
+    "original",
+    "raw",
+    "auto",
+    "json",
+    "lm",
+}
+
+
+@cache
+def is_model_config(name: str) -> bool:
+    """The config of the model at hand or of one of its towers, as opposed to `teacher_config`."""
+    return is_config(name) and all(word in _NEUTRAL or word in _TOWERS for word in words(name)[:-1])
+
+
 @cache
 def is_config_class(name: str) -> bool:
     return bool(_CONFIG_CLASS.search(name))

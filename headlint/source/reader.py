@@ -10,12 +10,13 @@ from pathlib import Path
 from headlint.engine.contents import Contents
 from headlint.engine.settings import Settings
 from headlint.readers.document import Document
+from headlint.readers.text import not_checked
 from headlint.source import documents, entries, pairing, parsing, stale
 from headlint.source.frames import Analysis
 
 
 def read(disk: Path, settings: Settings) -> Contents:
-    with _collector_off():
+    with _collector_off(), _faults_named(disk):
         try:
             return _analyse(disk, settings, whole=False)
         except parsing.NeedsWholeParse:
@@ -42,6 +43,15 @@ def _analyse(disk: Path, settings: Settings, *, whole: bool) -> Contents:
         [site for analysis in passes for site in (*analysis.sites.values(), *stale.sites(analysis))],
         source.comments("headlint"),
     )
+
+
+@contextmanager
+def _faults_named(disk: Path) -> Iterator[None]:
+    """Code can be anything. If some of it trips the analysis, the other files are still checked."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise not_checked(disk, f"the analysis failed with {type(error).__name__}: {error}") from error
 
 
 @contextmanager

@@ -96,8 +96,11 @@ def lookup(frame: Frame, record: Record, key: str, at: At) -> Value:
         return Null(Doubt("null", LOOKED_UP[role], None, record, at, frame, name))
     if not (value is ABSENT or isinstance(value, Number | Opaque)):
         return value
-    if record.kind == "dict" and isinstance(value, Number) and value.factors:
-        return value
+    # A number that is being copied from another config is still that config's.
+    if isinstance(value, Number) and value.factors:
+        owner = value.factors[0].owner
+        if record.kind == "dict" or (record is frame.instance and owner.block and owner is not record):
+            return value
     main = key_for(record, role)
     if main not in (None, name) and count(value) != count(record.fields.get(main or "")):
         return OPAQUE if value is ABSENT else value  # Such as `hidden_dim` beside `dim`.

@@ -112,8 +112,22 @@ def sized(
     use: Use = "attention width" if stream in ("q", "out") else "key/value size"
     place = at or factor.at
     repairs = partial(rewrites.for_size, frame, place, factor, stream, size)
+    # One expression that serves a query and an output projection cannot be right for both.
+    shared = len({"kv" if one in ("k", "v") else one for _, one in frame.about}) > 1
     failure = fails_at.span if fails_at else None
-    _add(frame, Site(place.span, use, role, factor.value, model, subject, fails_at=failure, repairs=repairs))
+    _add(
+        frame,
+        Site(
+            place.span,
+            use,
+            role,
+            factor.value,
+            model,
+            subject,
+            fails_at=failure,
+            repairs=tuple if shared else repairs,
+        ),
+    )
 
 
 def scaled(frame: Frame, scale: Value, head: Number | None = None) -> None:
@@ -142,12 +156,18 @@ def named(frame: Frame, name: str, value: Value, at: At) -> None:
     numbers = [size for size in sizes[:8] if isinstance(size, Number) and size.factors]
     if not numbers or any(size.power("kv_heads") for size in numbers):
         return
-    if names.is_kv_cache(name) or (
-        not isinstance(value, Number) and names.is_kv_cache(f"{frame.scope} {name}")
-    ):
+    if _is_cache(frame, name, value):
         _cache(frame, name, numbers, at, is_shape=not isinstance(value, Number))
     elif (stream := names.stream_of(name)) and len(names.words(name)) > 1:
         projection(frame, name, stream, value, at)
+
+
+def _is_cache(frame: Frame, name: str, value: Value) -> bool:
+    if isinstance(value, Number):
+        return names.is_kv_cache(name) or (
+            value.power("layers") == 1 and "kv" in names.words(name) and value.power("width") < 2
+        )
+    return names.is_kv_cache(f"{frame.scope} {name}")
 
 
 def _cache(frame: Frame, name: str, numbers: list[Number], at: At, *, is_shape: bool) -> None:

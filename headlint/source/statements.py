@@ -41,8 +41,10 @@ def run_function(frame: Frame, body: Sequence[ast.stmt]) -> Value:
     if not run(frame, body):
         frame.returned.append(None)
     for name, value in list(frame.variables.items()):
-        if type(value) is Number and value.doubts and names.is_head_size(name) and not _is_passed_on(frame):
-            sites.use(frame, value, as_head_size=True)
+        if type(value) is Number and value.doubts and not _is_passed_on(frame):
+            # What a script leaves in a head size, or has worked out from one, is its result.
+            if names.is_head_size(name) or value.power("kv_heads") or value.power("layers") > 0:
+                sites.use(frame, value, as_head_size=names.is_head_size(name))
         elif type(value) is Function and value.closure is frame.variables:
             unseen = value.node not in frame.analysis.followed and frame.module.source.shows_sign(value.node)
             if unseen and frame.may_follow:
@@ -130,6 +132,8 @@ def _unpack(frame: Frame, targets: list[ast.expr], value: Value, node: ast.expr 
             values[-1] = value[-1]
     elif isinstance(value, Tensor) and value.stream == "out" and targets:
         values[0] = value  # Attention functions return the weights too.
+    if isinstance(node, ast.Call) and last_name(node) == "split" and node.args:
+        tensors.split_fused(frame, [last_name(target) for target in targets], node)
     aligned = isinstance(node, ast.Tuple) and len(node.elts) == len(targets)
     for index, (target, item) in enumerate(zip(targets, values, strict=True)):
         source = node.elts[index] if isinstance(node, ast.Tuple) and aligned else node
@@ -159,7 +163,9 @@ def _return(frame: Frame, node: ast.Return) -> bool:
     if node.value and frame.function:
         name, at = frame.function.node.name, frame.at(node.value)
         sites.named(frame, name.removeprefix("_").removeprefix("get_"), value, at)
-        for label, stream in frame.about:
+        for label, stream in {
+            stream in ("q", "out"): (label, stream) for label, stream in frame.about[::-1]
+        }.values():
             sites.projection(frame, label, stream, value, at)
         if frame.depth == 1 and not (
             isinstance(value, Number) and value.doubts and _is_fallback(frame, name)

@@ -6,7 +6,7 @@ import ast
 from dataclasses import replace
 from typing import TypeGuard
 
-from headlint.source import names, records, sites
+from headlint.source import expressions, names, records, sites
 from headlint.source.frames import Frame
 from headlint.source.names import Stream
 from headlint.source.parsing import At
@@ -22,11 +22,12 @@ from headlint.source.values import (
     Value,
     Written,
     count,
+    last_name,
 )
 
 _SAME_SHAPE = {
     *("contiguous", "to", "float", "half", "bfloat16", "type_as", "clone", "detach", "cuda", "unsqueeze"),
-    *("masked_fill", "masked_fill_", "repeat_interleave"),
+    *("masked_fill", "masked_fill_"),
 }
 _ALLOCATIONS = {"zeros", "empty", "ones", "randn", "rand", "full", "new_zeros", "new_empty"}
 _PRODUCTS = {"matmul", "bmm", "einsum", "baddbmm"}
@@ -60,7 +61,7 @@ def hinted(name: str) -> Value:
 def weight(key: str) -> Value:
     """What a state dict holds under `key`."""
     stream = names.stream_of(key) if key.endswith((".weight", ".bias")) and "norm" not in key else None
-    return Tensor(stream, is_weight=True) if stream in ("k", "v") else OPAQUE
+    return Tensor(stream, is_unrepeated=True) if stream in ("k", "v") else OPAQUE
 
 
 def make_layer(frame: Frame, name: str, arguments: Arguments) -> Layer | None:
@@ -88,10 +89,15 @@ def name_layer(frame: Frame, layer: Layer, name: str) -> None:
             _judge(layer)
 
 
-def judge_layers(instance: Record) -> None:
+def judge_layers(frame: Frame, instance: Record) -> None:
     """Look at the projections and norms of a finished instance, if together they make attention."""
     streams = {layer.stream for layer in instance.layers if not layer.is_norm}
-    if not (streams & {"q", "qkv"} and streams & {"k", "kv", "qkv"} and "heads" in instance.reads):
+    projects = streams & {"q", "qkv"} and streams & {"k", "kv", "qkv"} and "heads" in instance.reads
+    if projects or {"heads", "head_dim"} <= instance.reads:
+        for name, value in instance.fields.items():
+            if names.is_scale(name) and isinstance(value, Number) and (projects or value.power("width") < 0):
+                sites.scaled(replace(frame, instance=instance), value)
+    if not projects:
         return
     derives = _derives(instance)
     for layer in instance.layers:
@@ -100,9 +106,6 @@ def judge_layers(instance: Record) -> None:
                 _judge(layer)
         elif layer.stream and not sites.is_plain_by_design(layer.frame, instance):
             _judge(layer)
-    for name, value in instance.fields.items():
-        if names.is_scale(name):
-            sites.scaled(instance.layers[0].frame, value)
 
 
 def _derives(instance: Record | None) -> bool:
@@ -153,6 +156,8 @@ def method(frame: Frame, tensor: Tensor, name: str, arguments: Arguments, at: At
         sizes = _sizes(arguments)[name == "unflatten" :]
         sites.use(frame, sizes, fails_at=at)
         return _reshaped(frame, tensor, _sizes_in(sizes), at)
+    if name == "repeat_interleave":
+        return replace(tensor, is_unrepeated=False)
     if name in _SAME_SHAPE:
         return tensor
     if name == "size":
@@ -192,10 +197,15 @@ def _reshaped(frame: Frame, tensor: Tensor, sizes: tuple[Value, ...], at: At) ->
     last = sizes[-1] if sizes and isinstance(sizes[-1], Number) and sizes[-1].value != -1 else None
     heads = sizes[-2] if len(sizes) > 1 and isinstance(sizes[-2], Number) else None
     certain = at if tensor.layer and not frame.unsure else None
-    if tensor.is_weight and _is_stream(tensor.stream):
+    if tensor.is_unrepeated and _is_stream(tensor.stream):
         for size in sizes:
-            if isinstance(size, Number) and size.is_product(heads=1):
-                sites.sized(frame, size, tensor.stream, "the key or value weight")
+            if isinstance(size, Number) and size.is_product(heads=1) and not _is_plain(frame):
+                sites.sized(
+                    frame,
+                    size,
+                    tensor.stream,
+                    f"this view of the {'keys' if tensor.stream == 'k' else 'values'}",
+                )
     elif tensor.stream == "out":
         if _is_width(last) and _takes_stated_size(frame):
             sites.sized(frame, last, "out", "the merged heads", fails_at=certain)
@@ -204,8 +214,27 @@ def _reshaped(frame: Frame, tensor: Tensor, sizes: tuple[Value, ...], at: At) ->
     by_heads = heads is not None and bool(heads.power("heads") or heads.power("kv_heads"))
     if by_heads and last:
         sites.named(frame, "head_dim", last, at)
-    split = by_heads or bool(last and (last.is_product(head_dim=1) or last.is_product(width=1, heads=-1)))
+    split = (
+        by_heads
+        or len(sizes) > 3
+        or bool(last and (last.is_product(head_dim=1) or last.is_product(width=1, heads=-1)))
+    )
     return Tensor(tensor.stream, last, split, tensor.layer)
+
+
+def _is_plain(frame: Frame) -> bool:
+    return frame.instance is not None and sites.is_plain_by_design(frame, frame.instance)
+
+
+def split_fused(frame: Frame, targets: list[str], call: ast.Call) -> None:
+    """`q, k, v = fused.split(sizes)`."""
+    if list(map(names.stream_of, targets)) != ["q", "k", "v"] or _is_plain(frame):
+        return
+    position = last_name(call.func.value) == "torch" if isinstance(call.func, ast.Attribute) else 0
+    sizes = expressions.evaluate(frame, call.args[position]) if position < len(call.args) else None
+    for size in sizes[1:] if isinstance(sizes, tuple) else (sizes,):
+        if isinstance(size, Number) and size.times == 1 and not _derives(frame.instance):
+            sites.sized(frame, size, "k", "this part of the fused projection", frame.at(call.args[position]))
 
 
 def _takes_stated_size(frame: Frame) -> bool:
@@ -260,6 +289,12 @@ def function(frame: Frame, name: str, arguments: Arguments, at: At) -> Value:
     if not any(isinstance(key, str) and names.is_head_size(key) for key in keys):
         for value in values:
             sites.use(frame, value)
+    if name == "register_buffer" and isinstance(label := arguments.value(0), str):
+        sites.named(frame, label, arguments.value(1), at)
+    elif name == "Sequential" and [type(value) is Layer for value in values].count(True) == 1:
+        return values[0] if isinstance(values[0], Layer) else OPAQUE
+    elif name in ("k_proj", "v_proj"):  # A layer that a base class made.
+        return Tensor(names.stream_of(name), is_unrepeated=True)
     tensors = [value for value in values if isinstance(value, Tensor) and value.stream]
     streams = {tensor.stream for tensor in tensors}
     if name == "softmax":
@@ -273,7 +308,8 @@ def function(frame: Frame, name: str, arguments: Arguments, at: At) -> Value:
         return _product(values)
     if streams >= {"q", "v"}:
         # A module of its own, such as nn.MultiheadAttention, may have projected the heads back already.
-        return _product(values) if not name[:1].isupper() and any(one.split for one in tensors) else OPAQUE
+        is_kernel = name.startswith(("scaled_dot_product", "flash_")) or any(one.split for one in tensors)
+        return _product(values) if is_kernel else OPAQUE
     if len(tensors) == 2 and len(streams) == 2:  # Rotary embedding, or a cache.
         return tuple(replace(tensor, last=tensor.last if tensor.split else None) for tensor in tensors)
     if len(tensors) == 1 and (tensors[0].stream != "out" or name in ("flatten", "rearrange", "dropout")):
@@ -283,7 +319,7 @@ def function(frame: Frame, name: str, arguments: Arguments, at: At) -> Value:
 
 def may_mismatch(instance: Record) -> bool:
     """False if no slip could show in its tensors: its model is by the textbook, and its numbers are sound."""
-    owners = {instance} if instance.reads else set()
+    owners = {instance, *(value for value in instance.given.values() if isinstance(value, Record))}
     for value in (*instance.fields.values(), *(layer.gives for layer in instance.layers)):
         doubts = value.doubts if isinstance(value, Number) else ()
         if isinstance(value, Null) or any(doubt.holds != "width / heads" for doubt in doubts):

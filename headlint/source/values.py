@@ -168,7 +168,8 @@ class Tensor:
     layer: Layer | None = None
     # The sizes that it was allocated with.
     shape: tuple[Value, ...] = ()
-    is_weight: bool = False
+    # Keys or values, or their weights, that are sure to have only the KV heads.
+    is_unrepeated: bool = False
 
 
 @dataclass(slots=True, eq=False)
