@@ -12,7 +12,7 @@ from headlint.source.parsing import At
 from headlint.source.values import Arguments, Class, Draft, Function, Record
 
 _MOST_PRESETS = 24
-# For a whole file: ten times what the largest in transformers, torch or diffusers takes.
+# For a whole file. The most that a real one has been seen to take is 13,000.
 _MOST_STATEMENTS = 200_000
 
 
@@ -22,6 +22,7 @@ def run(analysis: Analysis) -> None:
     listed = list(module.definitions)
     # Callers tend to come after what they call, and know best what it will be given.
     ordered = [one for one in reversed(listed) if analysis.source.shows_sign(one.node)]
+    # Those that take a local config class come last, when the others have built their presets.
     ordered.sort(key=lambda one: bool(_config_classes(Frame(analysis, module, {}), one)))
     spent = 0
     for definition in chain(ordered, _inner_classes(analysis, module, len(listed))):

@@ -65,11 +65,13 @@ def _is_broken(disk: Path) -> bool:
 
 def companions(files: list[Path], settings: Settings) -> list[Path]:
     """The Python files that the configs and config classes among `files` can break."""
-    known = set(files)
-    found = [source for file in files for source in _near(file) if source not in known]
+    known = set(map(os.fspath, files))
+    found = [source for file in files for source in _near(file, known) if os.fspath(source) not in known]
     found = [source for source in dict.fromkeys(found) if not git_ignores(source)]
     patterns = [
-        pattern for pattern in settings.source_configs if known.intersection(_listed(pattern, settings))
+        pattern
+        for pattern in settings.source_configs
+        if known.intersection(map(str, _listed(pattern, settings)))
     ]
     if patterns:
         everything = discover([os.fspath(settings.root)], settings)
@@ -77,29 +79,30 @@ def companions(files: list[Path], settings: Settings) -> list[Path]:
     return [source for source in found if not settings.matches(settings.exclude, source)]
 
 
-def _near(file: Path) -> Iterator[Path]:
-    if file.name in CONFIG_NAMES:
-        beside, has_folders = _listing(file.parent)
+def _near(file: Path, known: set[str]) -> Iterator[Path]:
+    name = file.name
+    if name in CONFIG_NAMES:
+        beside, has_folders = _listing(file.parent, known)
         if (beside or has_folders) and (config := read_config(file)):
             yield from beside
             yield from (source for source in _auto_mapped(config) if os.path.lexists(source))
-    elif file.suffix == ".py" and file.stem.startswith(("config", "args")):
-        imports = re.compile(rb"(?:from|import) [\w.]*\b%s\b" % re.escape(os.fsencode(file.stem)))
-        for source in _listing(file.parent)[0]:
+    elif name.endswith(".py") and name.startswith(("config", "args")):
+        for source in _listing(file.parent, known)[0]:
+            imports = rb"(?:from|import) [\w.]*\b%s\b" % re.escape(os.fsencode(file.stem))
             with suppress(Unreadable):
-                if imports.search(read_bytes(source, _OPENING_BYTES)):
+                if re.search(imports, read_bytes(source, _OPENING_BYTES)):
                     yield source
 
 
-def _listing(folder: Path) -> tuple[list[Path], bool]:
-    """The Python files in a folder, and whether it has folders of its own."""
+def _listing(folder: Path, known: set[str]) -> tuple[list[Path], bool]:
+    """The Python files in a folder that are not yet to be checked, and whether it has folders of its own."""
     try:
         with os.scandir(folder) as listing:
-            entries = {entry.name: entry.is_dir() for entry in listing}
+            entries = {entry.path: entry.is_dir() for entry in listing if entry.path not in known}
     except OSError:
         return [], False
-    sources = sorted(name for name, is_folder in entries.items() if name.endswith(".py") and not is_folder)
-    return [folder / name for name in sources], any(entries.values())
+    sources = sorted(path for path, is_folder in entries.items() if path.endswith(".py") and not is_folder)
+    return list(map(Path, sources)), any(entries.values())
 
 
 def _auto_mapped(config: Document) -> list[Path]:
