@@ -113,6 +113,12 @@ DERIVED = cases(
         def head_size(self):
             return self.hf_text_config.hidden_size // self.hf_text_config.num_attention_heads  # <derived-head-dim>
     """,
+    own_loader="""
+        def main(folder):
+            params = read_json(folder)
+            return params["hidden_size"] // params["num_attention_heads"]  # <derived-head-dim>
+    """,
+    fragment="head_dim = config.hidden_size // config.num_attention_heads  # <derived-head-dim>",
     calculator="""
         import json
 

@@ -62,7 +62,7 @@ def _name(frame: Frame, node: ast.Name) -> Value:
     if value is ABSENT:
         if frame.module.starred and (names.role_of(node.id) or node.id[:1].isupper()):
             return modules.starred(frame.analysis, frame.module, node.id) or OPAQUE
-        return OPAQUE
+        return configs.ambient(frame, node.id) if names.is_model_config(node.id) else OPAQUE
     if type(value) is Imported:
         value = _imported(frame, value)
     if frame.expects_failure:

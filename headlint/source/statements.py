@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
-from headlint.source import arithmetic, calls, drafts, expressions, names, records, sites, tensors
+from headlint.source import arithmetic, calls, configs, drafts, expressions, names, records, sites, tensors
 from headlint.source.frames import Frame
 from headlint.source.names import Stream
 from headlint.source.values import (
@@ -78,6 +78,13 @@ def bind(frame: Frame, target: ast.expr, value: Value, node: ast.expr | ast.stmt
     name = last_name(target) or (
         expressions.text_of(target.slice) if isinstance(target, ast.Subscript) else ""
     )
+    if (
+        isinstance(value, Opaque)
+        and isinstance(node, ast.Call)
+        and frame.analysis.paired
+        and names.is_model_config(name)
+    ):
+        value = configs.ambient(frame, name)  # The project's own way to load it.
     if isinstance(value, Layer):
         tensors.name_layer(frame, value, name)
     elif isinstance(value, Number | tuple | Tensor):
