@@ -5,7 +5,8 @@ That is often deliberate, as in Qwen3, Gemma and Mistral Small, and is then only
 when the size is the family's default. It is an error where the family crashes on the difference
 (StableLM) or refuses the key (Falcon). It is a warning where the family ignores the key
 (GPT-NeoX), and where attention is over 16 times as wide as the model: published models reach
-9, so that is a head size left behind when the model was shrunk.
+9, so that is a head size left behind when the model was shrunk. A clash that breaks only a vision
+or audio tower is a warning too, since the model still runs on text.
 
 ## Fix safety
 Safe where an ignored key is removed. Unsafe where the projections change shape.
@@ -43,7 +44,13 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
             )
             message += f"that rotate {attention.rotary_dim.value}"
         repairs = [stated.key.remove(), stated.set(built.value)]
-        yield Finding(f"{message}, so {consequence}; remove it", stated, related, repairs, Severity.ERROR)
+        severity = Severity.ERROR
+        if attention.modality != "text" and attention.block.path and "forward" in consequence:
+            consequence, severity = (
+                f"{consequence} that uses this {attention.modality} tower",
+                Severity.WARNING,
+            )
+        yield Finding(f"{message}, so {consequence}; remove it", stated, related, repairs, severity)
     elif not built or attention.kv_rank:
         return
     elif stated and stated.value != built.value:

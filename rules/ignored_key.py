@@ -41,6 +41,8 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
         message = (
             f"{attention.loader} ignores `{key.name}`{when} and builds {_BUILT[role].format(built.value)}"
         )
+        if "." in detail and built.key.parent != key.parent and trouble == "ignored":
+            message = message.replace(f"{attention.loader} ignores", "the loader ignores the top-level")
         repairs = []
         if trouble == "ignored":
             if detail and not built.key.written and built.key.parent == key.parent:

@@ -45,7 +45,8 @@ def _repairs(attention: Attention, key: Key, role: str | None) -> Iterator[Repai
         yield key.set(abs(meant), safe=meant > 0)
     width, heads = attention.width, attention.heads
     if role == "head_dim" and width and heads and width.value >= heads.value:
-        yield key.set(width.value // heads.value)
+        size, remainder = divmod(width.value, heads.value)
+        yield key.set(max(size // 8 * 8, 8) if remainder else size)
     elif role == "kv_heads" and heads:
         yield key.set(heads.value)
     elif role == "heads" and width:

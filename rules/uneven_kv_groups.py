@@ -34,6 +34,8 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
     counts = divisors(heads.value, near=kv_heads.value)
     if "even-kv-heads" in attention.stack.needs:
         counts = [count for count in counts if count % 2 == 0]
+    if "doubled-kv-divides" in attention.stack.needs:
+        counts = [count for count in counts if heads.value % (2 * count) == 0]
     severity = None
     if consequence := attention.breach("kv-equals-heads") or attention.breach("no-kv-repeat"):
         message = f"{heads.value} query heads have {found}, but need one each here, so {consequence}"
@@ -51,13 +53,16 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
         message = f"{uneven}, so attention cannot run"
     elif consequence := attention.breach("even-kv-heads"):
         message = f"{found} cannot be taken in pairs, so {consequence}"
+    elif consequence := attention.breach("doubled-kv-divides"):
+        message = f"some layers double the {found}, which then do not divide {heads.value}, so {consequence}"
     else:
         return
     more_heads = [count for count in attention.head_counts() if count % kv_heads.value == 0]
+    both = [heads.set(count) + kv_heads.set(2) for count in attention.head_counts()[:3] if not counts]
     yield Finding(
         f"{message}; `{kv_heads.key.name}` of {either(counts[:3])} would work" if counts else message,
         at=attention.blame(kv_heads, heads),
         related={"the query heads": heads},
-        repairs=[*map(kv_heads.set, counts[:6]), *map(heads.set, more_heads[:3])],
+        repairs=[*map(kv_heads.set, counts[:6]), *map(heads.set, more_heads[:3]), *both],
         severity=severity,
     )

@@ -72,7 +72,7 @@ def measure(subject: Subject) -> tuple[Entry, list[str]]:
     return entry, doubts
 
 
-def _measure_one(cache: Path | None, named: tuple[str, Any]) -> tuple[str, Entry, list[str]]:
+def measure_one(cache: Path | None, named: tuple[str, Any]) -> tuple[str, Entry, list[str]]:
     name, config_class = named
     saved = cache / f"{name}.pickle" if cache else None
     remembered = pickle.loads(saved.read_bytes()) if saved and saved.exists() else {}
@@ -136,9 +136,7 @@ def main() -> None:
     wanted = {n: c for n, c in config_classes().items() if not arguments.families or n in arguments.families}
     new = dict(old) if arguments.families and previous == target else {}
     with multiprocessing.get_context("fork").Pool(arguments.jobs) as pool:
-        for name, entry, doubts in pool.imap_unordered(
-            partial(_measure_one, arguments.cache), wanted.items()
-        ):
+        for name, entry, doubts in pool.imap_unordered(partial(measure_one, arguments.cache), wanted.items()):
             new[name] = entry
             for doubt in doubts:
                 print(f"{name}: {doubt}", file=sys.stderr, flush=True)

@@ -10,7 +10,7 @@ from headlint.geometry import entries, layers
 from headlint.geometry.attention import Attention, Entry, Origin, Quantity
 from headlint.geometry.family import Family, Role, Stack
 from headlint.geometry.reading import Reading
-from headlint.geometry.spellings import CORE_ROLES, LATENT_ROLES
+from headlint.geometry.spellings import CORE_ROLES, LATENT_ROLES, SPELLINGS
 from headlint.readers.document import Key
 
 # Deeper stacks are taken to be uniform, so that an absurd layer count costs nothing.
@@ -83,13 +83,20 @@ def _layer_groups(
             known = isinstance(stages, list) and len(stages) >= count and all(map(entries.is_count, stages))
             yield reading, kind, sum(stages[index] for index in indices) if known else None, 0
     if not groups:
-        yield whole, layers.NONE, 0, 0
+        yield (
+            replace(whole, special={"kv_heads": None, "head_dim": None, "nope_dim": None}),
+            layers.NONE,
+            0,
+            0,
+        )
 
 
 def _per_layer_lists(whole: Reading) -> dict[Role, list[Quantity | None]]:
     lists: dict[Role, list[Quantity | None]] = {}
     for role in ("width", "heads", "kv_heads", "head_dim"):
-        listed = [whole.block[f"{name}_per_layer"] for name in whole.stack.keys.get(role, ())[:3]]
+        listed = [
+            whole.block[f"{name}_per_layer"] for name in (whole.stack.keys.get(role) or SPELLINGS[role])[:3]
+        ]
         key = next((key for key in listed if isinstance(key.value, list)), None)
         value = key.value if key else whole.value(role)
         if isinstance(value, list) and value and (key or "list" in entries.taken(whole.stack, role)):
@@ -190,7 +197,7 @@ def _troubles(whole: Reading, family: Family) -> Iterator[Entry]:
                     yield from entries.invalid(key, role, stack)
             yield from entries.shadowed(written, role, family)
     # A loader that builds no stated head size can still trip over one.
-    if "head_dim" in stack.takes and "head_dim" not in stack.keys.get("head_dim", ()):
+    if "head_dim" in stack.takes and not stack.keys.get("head_dim"):
         stray = entries.invalid(whole.block["head_dim"], "head_dim", stack)
         yield from (entry for entry in stray if entry.trouble == "invalid")
     for name, (role, clause) in stack.ignored.items():

@@ -24,12 +24,22 @@ def _paired(size: int) -> int:
     return size + size % 2
 
 
+def _stated_table(one: Attention, stated: int) -> int:
+    """Some loaders size the rotary table by the stated head size, and attention by another."""
+    return _paired(int(min(stated, 2**53) * min(one.rotary_fraction or 1, 2**53)))
+
+
 def _stated_rotary(one: Attention, test: Callable[[int, int], bool], against: Quantity | None) -> bool:
-    """For loaders that size the rotary table by the stated head size and attention by another."""
-    fraction = one.rotary_fraction or 1
-    return _holds(
-        lambda stated, size: test(_paired(int(stated * fraction)), size), one.stated_head_dim, against
-    )
+    return _holds(lambda stated, size: test(_stated_table(one, stated), size), one.stated_head_dim, against)
+
+
+def _sections_fill(one: Attention) -> bool:
+    if not one.rotary_sections or not one.rotary_dim:
+        return True
+    tables = [_paired(one.rotary_dim.value)]
+    if one.stated_head_dim:
+        tables.append(_stated_table(one, one.stated_head_dim.value))
+    return 2 * sum(one.rotary_sections) in tables
 
 
 NEEDS: dict[str, Callable[[Attention], bool]] = {
@@ -46,6 +56,9 @@ NEEDS: dict[str, Callable[[Attention], bool]] = {
     "no-kv-repeat": lambda one: _holds(lambda heads, count: heads // count <= 1, one.heads, one.kv_heads),
     "kv-divides-heads": lambda one: _holds(lambda heads, count: heads % count == 0, one.heads, one.kv_heads),
     "one-kv-head": lambda one: _holds(lambda count: count == 1, one.kv_heads),
+    "doubled-kv-divides": lambda one: _holds(
+        lambda heads, count: heads % (2 * count) == 0, one.heads, one.kv_heads
+    ),
     "even-kv-heads": lambda one: _holds(lambda count: count % 2 == 0, one.kv_heads),
     "rotary-fits": lambda one: _holds(
         lambda turned, size: _paired(turned) <= size, one.rotary_dim, one.head_dim
@@ -62,7 +75,5 @@ NEEDS: dict[str, Callable[[Attention], bool]] = {
         one, lambda table, turned: table == _paired(turned), one.rotary_dim
     ),
     "stated-agrees": lambda one: _holds(int.__eq__, one.stated_head_dim, one.head_dim),
-    "sections-fill": lambda one: (
-        not one.rotary_sections or _holds(lambda size: 2 * sum(one.rotary_sections) == size, one.rotary_dim)
-    ),
+    "sections-fill": _sections_fill,
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import isfinite, log
 from typing import Any
 
@@ -27,13 +28,17 @@ class Reading:
     special: Mapping[Role, Quantity | None] = field(default_factory=dict)
     layer_kind: str = "full"
 
+    @cached_property
+    def _written(self) -> dict[Role, list[Key]]:
+        data, written = self.block.value, {}
+        for role, names in self.stack.keys.items() if isinstance(data, dict) else ():
+            keys = [self.block.dotted(name) for name in names if name in data or "." in name]
+            written[role] = [key for key in keys if key.written]
+        return written
+
     def keys(self, role: Role) -> list[Key]:
         """The written spellings, the winner first."""
-        data = self.block.value
-        if not isinstance(data, dict):
-            return []
-        names = [name for name in self.stack.keys.get(role, ()) if name.partition(".")[0] in data]
-        return [key for key in map(self.block.dotted, names) if key.written]
+        return self._written.get(role, [])
 
     def key(self, role: Role) -> Key:
         """Where the role is written, or would be."""

@@ -15,6 +15,7 @@ from families.trial import STAGES, Config, Outcome
 from headlint.geometry.attention import Attention
 from headlint.geometry.build import build
 from headlint.geometry.family import RELATIONS, Family, Tie
+from headlint.geometry.layers import FULL, NONE
 from headlint.geometry.needs import NEEDS
 from headlint.geometry.table import stack_from
 from headlint.readers.document import Document
@@ -22,6 +23,8 @@ from headlint.readers.json_file import JsonLocator
 from headlint.readers.text import TextFile
 
 _NOWHERE = TextFile(Path("config.json"), "config.json", "{}")
+# Without rotation these only happen to fit failures that have another cause, such as a grouped convolution.
+_ROTARY_ONLY = ("even-head", "head-in-fours")
 
 
 class Case(NamedTuple):
@@ -33,12 +36,19 @@ class Case(NamedTuple):
 def resolved(config: Config, entry: Entry) -> list[Attention]:
     """What headlint would make of `config`, given what has been measured so far."""
     stack = stack_from(entry)
+    if set(stack.layer_pattern) != {
+        NONE
+    }:  # A shrunk hybrid was seen to attend, wherever its pattern says it does.
+        stack = replace(stack, layer_pattern=[FULL if kind == NONE else kind for kind in stack.layer_pattern])
     return build(Document(_NOWHERE, "json", config, JsonLocator(_NOWHERE)).root, Family("", [stack]), stack)
 
 
 def fit(subject: Subject, entry: Entry, probes: list[Probe]) -> list[str]:
     """Fills in `needs` and `ties`, and describes the probes that the entry still gets wrong."""
     cases = [Case(config, outcome, resolved(config, entry)) for config, outcome in probes]
+    # A reshape to -1 heads can get by where the numbers happen to fit; that is no evidence for the geometry.
+    misread = [case for case in cases if case.outcome.runs and _misread(case)]
+    cases = [case for case in cases if case not in misread]
     ungrouped = [case for case in cases if any(_uneven_groups(row) for row in case.rows)]
     entry["needs"], entry["ties"] = {}, []
     left = [case for case in cases if not case.outcome.runs and case not in ungrouped]
@@ -49,7 +59,7 @@ def fit(subject: Subject, entry: Entry, probes: list[Probe]) -> list[str]:
             for case in cases
             if case.outcome.runs or STAGES.index(case.outcome.failed or "") > STAGES.index(stage)
         ]
-        tests = {need: _breaks_need(need) for need in NEEDS}
+        tests = {need: _breaks_need(need) for need in NEEDS if entry["rotary"] or need not in _ROTARY_ONLY}
         viable = {need: breaks for need, breaks in tests.items() if not any(map(breaks, later))}
         while viable:
             failing = [case for case in left if case.outcome.failed == stage]
@@ -70,9 +80,7 @@ def fit(subject: Subject, entry: Entry, probes: list[Probe]) -> list[str]:
         wrong += [
             f"runs with uneven groups {_edit(subject, case)}" for case in ungrouped if case.outcome.runs
         ]
-    return wrong + [
-        f"other shapes {_edit(subject, c)}: {sizes_of(c.outcome)}" for c in passing if _misread(c)
-    ]
+    return wrong + [f"other shapes {_edit(subject, c)}: {sizes_of(c.outcome)}" for c in misread]
 
 
 def _uneven_groups(row: Attention) -> bool:

@@ -50,6 +50,7 @@ def _stack(subject: Subject, prefix: str) -> Entry | None:
     width_key = _width_key(subject, prefix)
     if not heads_key or not width_key or not attribute(loaded, heads_key):
         return None
+    width_key = _inner_width_key(subject, width_key, attribute(loaded, heads_key))
     own: dict[Role, str] = {"width": width_key, "heads": heads_key}
     depth_names = (*_names(prefix, "layers"), *_names("", "layers"))
     if depth_keys := _declared(subject, depth_names) or [n for n in depth_names if attribute(loaded, n)]:
@@ -70,6 +71,7 @@ def _stack(subject: Subject, prefix: str) -> Entry | None:
         _plain_roles(subject, entry, LATENT_ROLES)
     else:
         _head_dim(subject, entry, prefix, width, heads)
+        _plain_roles(subject, entry, ("value_dim",))
     _kv_heads(subject, entry, prefix, heads)
     if entry["rotary"]:
         _rotary(subject, entry)
@@ -92,6 +94,20 @@ def _width_key(subject: Subject, prefix: str) -> str | None:
     candidates = [name for name in candidates if attribute(loaded, name)]
     seen = [name for name in candidates if attribute(loaded, name) in subject.control.attention_sizes]
     return next(iter(own or seen or candidates), None)
+
+
+def _inner_width_key(subject: Subject, width_key: str, heads: Any) -> str:
+    """Where attention runs in a bottleneck, the key that sizes that."""
+    loaded, seen = subject.load({}), {call.head_dim for call in subject.control.calls if call.heads == heads}
+    width = attribute(loaded, width_key)
+    if not seen or type(width) is not int or width // heads in seen or attribute(loaded, "head_dim"):
+        return width_key
+    for name in subject.fields:
+        if type(size := attribute(loaded, name)) is int and size / heads in seen and "size" in name:
+            outcome = subject.run({name: 2 * size})
+            if outcome.runs and any(call.head_dim == 2 * size // heads for call in outcome.calls):
+                return name
+    return width_key
 
 
 def _staged(subject: Subject, entry: Entry, width: Any, heads: Any) -> Entry:
@@ -117,7 +133,11 @@ def _spellings(subject: Subject, prefix: str, role: Role, key: str) -> list[str]
     if role == "kv_heads":
         trials += [2, 4, 8]
     values = [
-        v for v in dict.fromkeys(trials) if v and v != current and attribute(subject.load({key: v}), key) == v
+        v
+        for v in dict.fromkeys(trials)
+        if v
+        and v not in (current, attribute(subject.defaults, key))
+        and attribute(subject.load({key: v}), key) == v
     ]
     if not values:
         aliases = getattr(subject.config_class, "attribute_map", {})
@@ -127,7 +147,8 @@ def _spellings(subject: Subject, prefix: str, role: Role, key: str) -> list[str]
         return bool(attribute(subject.load({key: ..., name: values[0]}), key) == values[0])
 
     def order(first: str, second: str) -> int:
-        both = subject.load({key: ..., first: values[0], second: current or values[-1]})
+        # Between two aliases the later one wins, and saved configs are sorted.
+        both = subject.load(dict(sorted({key: ..., first: values[0], second: current or values[-1]}.items())))
         return -1 if attribute(both, key) == values[0] else 1
 
     candidates = dict.fromkeys([*_names(prefix, role), *_names("", role), key])
@@ -166,6 +187,8 @@ def _optional(subject: Subject, entry: Entry, prefix: str, role: Role, values: l
     declared = _declared(subject, _names(prefix, role)) or _declared(subject, _names("", role))
     flags = dict.fromkeys(entry["keys"].get("kv_count_wins", ()), True) if role == "kv_heads" else {}
     for key in dict.fromkeys([*declared, SPELLINGS[role][0]]):
+        if "attention_heads" in getattr(subject.config_class, "attribute_map", {}).get(key, ""):
+            continue  # Only another name for the query heads.
         heeded = None if subject.reached == "config" else _heeded(subject, key, values, role, flags)
         if heeded or (heeded is None and key in declared):
             entry["keys"][role] = _spellings(subject, prefix, role, key)

@@ -66,6 +66,7 @@ def _head_sizes(size: int, quotient: int) -> Iterator[dict[str, Any]]:
         size - 1,
         size + 2,
         size + 4,
+        size - 2,
     ):
         yield {"head_dim": stated}
 
@@ -122,6 +123,10 @@ def value_probes(subject: Subject, entry: Entry, base: Attention) -> None:
             kind: subject.exactly(changed(subject.base, {key: v}), subject.reached)
             for kind, v in values.items()
         }
+        if role == "head_dim" and base.heads and outcomes["null"].failed:
+            # The size that is then derived may be one that fails anyway.
+            roomy = {entry["keys"]["width"][-1]: base.heads.value * 128, key: None}
+            outcomes["null"] = retry if (retry := subject.run(roomy)).runs else outcomes["null"]
         taken = [kind for kind, outcome in outcomes.items() if outcome.runs]
         if role in ("width", "heads") or subject.reached != "forward":
             # What builds with these, or merely loads, does not go on to compute anything.

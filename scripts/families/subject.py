@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+import transformers
+
 from families import trial
 from families.trial import Config, Outcome
 from headlint.geometry.spellings import SPELLINGS, with_prefix
@@ -119,17 +121,28 @@ class Subject:
         self.control = self.exactly(self.base, self.reached)
         if self.reached != "config":
             self._shrink()
+        if self.reached != "config" and not self.control.attention_sizes:
+            self._add_attention()
+
+    def _add_attention(self) -> None:
+        """Some hybrids have no attention layer by default."""
+        for listed in ({"layer_types": ["mamba", "attention"]}, {"attn_layer_indices": [1]}):
+            config = self.base | {"num_hidden_layers": 2} | listed
+            if set(listed) <= set(self.fields) and (outcome := self.exactly(config)).runs and outcome.calls:
+                self.base, self.control, self.reached = config, outcome, "forward"
 
     def _mended(self) -> Iterator[Config]:
-        yield {}
+        few = self._few_experts()
+        yield few
         unset = {name for name in self.fields if attribute(self.defaults, name) is None}
         width, heads = (
             attribute(self.defaults, "hidden_size"),
             attribute(self.defaults, "num_attention_heads"),
         )
         config: Config = {name: 2 for name in sorted(unset) if re.search(r"experts|top_?k|^n_group$", name)}
-        config |= {name: 1024 for name in unset if name.endswith("vocab_size")}
+        config |= few | {name: 1024 for name in unset if name.endswith("vocab_size")}
         config |= {name: 0 for name in unset if name == "pad_token_id"}
+        config |= {name: 64 for name in unset if name in ("sliding_window", "prediction_length")}
         if "attn_config" in self.fields:
             config["attn_config"] = {"rope_theta": 10000.0, "clip_qkv": 8.0}
             config |= {"d_model": width, "ffn_config": {"hidden_size": width}}
@@ -141,6 +154,14 @@ class Subject:
             yield config | ({"head_dim": 128} if "head_dim" in self.fields else {})
         elif config:
             yield config
+
+    def _few_experts(self) -> Config:
+        """Before version 5 each expert is a module of its own, and hundreds take seconds to build and run."""
+        if not transformers.__version__.startswith("4."):
+            return {}
+        counts = {"num_experts|num_local_experts|n_routed_experts|moe_num_experts": 4}
+        counts |= {"num_experts_per_tok|moe_k|moe_topk": 2, "n_group|topk_group": 1}
+        return {name: n for names, n in counts.items() for name in names.split("|") if name in self.fields}
 
     def _shrink(self) -> None:
         names = [*SPELLINGS["layers"], *with_prefix("encoder", "layers"), *with_prefix("decoder", "layers")]

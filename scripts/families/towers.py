@@ -75,24 +75,13 @@ def towers_of(subject: Subject) -> dict[str, dict[str, Any]]:
 
 
 def _preset(built: Any) -> dict[str, int]:
-    try:
-        own = trial.load({}, type(built))
-    except Exception:
-        return {}
+    """The values that `built` has and its class would not arrive at alone, derived ones last."""
     fields = declared_fields(type(built))
-    differing = {
-        name: attribute(built, name) for name in _GEOMETRY if attribute(built, name) != attribute(own, name)
-    }
-    # A value that the tower derives for itself is no preset.
-    return {
-        name: value
-        for name, value in differing.items()
-        if type(value) is int and name in fields and (fields[name] is not None or not _derived(built, name))
-    }
-
-
-def _derived(built: Any, name: str) -> bool:
-    width, heads = attribute(built, "hidden_size"), attribute(built, "num_attention_heads")
-    return bool(
-        width and heads and attribute(built, name) == (width // heads if name == "head_dim" else heads)
-    )
+    names = [name for name in _GEOMETRY if name in fields and type(attribute(built, name)) is int]
+    preset: dict[str, int] = {}
+    for derived in (False, True):
+        with suppress(Exception):
+            alone = trial.load(preset, type(built))
+            values = {name: attribute(built, name) for name in names if (fields[name] is None) == derived}
+            preset |= {name: value for name, value in values.items() if value != attribute(alone, name)}
+    return preset

@@ -8,7 +8,7 @@ import inspect
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -17,8 +17,9 @@ from unittest import mock
 import torch
 import transformers
 from torch.fx.experimental import _config as shape_config
+from torch.utils._pytree import tree_leaves, tree_map_only
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
-from transformers.masking_utils import eager_mask
+from transformers.masking_utils import eager_mask, sdpa_mask
 
 Config = dict[str, Any]
 STAGES = ("config", "build", "forward")
@@ -77,7 +78,7 @@ def _recording(
     if key.shape[1] * groups == query.shape[1] or groups == 1:
         # The real kernel is by far the slowest step on the meta device, and its result is known.
         return query.new_empty(query.shape[0], query.shape[2], query.shape[1], value.shape[-1]), None
-    return sdpa_attention_forward(module, query, key, value, None, **kwargs)
+    return sdpa_attention_forward(module, query, key, value, attention_mask, **kwargs)
 
 
 def load(config: Config, config_class: Any = None) -> Any:
@@ -99,7 +100,9 @@ def run(config: Config, config_class: Any = None, until: str = "forward") -> Out
                 outcome = _described(model)
                 if until == "forward":
                     stage = "forward"
-                    model(**_inputs(model, loaded))
+                    inputs = _inputs(model, loaded)
+                    with _MixedDevices() if "grid_thw" in inputs else nullcontext():
+                        model(**inputs)
     except Exception as error:
         text = " ".join(f"{type(error).__name__}: {error}".split())
         outcome = outcome._replace(failed=stage, error=text[:300])
@@ -112,8 +115,9 @@ def _prepare() -> None:
     transformers.logging.set_verbosity(transformers.logging.CRITICAL)
     torch.set_num_threads(1)
     shape_config.meta_nonzero_assume_all_nonzero = True
-    transformers.AttentionInterface.register("recording", _recording)
-    transformers.AttentionMaskInterface.register("recording", eager_mask)
+    for name, mask in (("recording", sdpa_mask), ("recording_always_masked", eager_mask)):
+        transformers.AttentionInterface.register(name, _recording)
+        transformers.AttentionMaskInterface.register(name, mask)
 
 
 @contextmanager
@@ -125,9 +129,10 @@ def _meta_values() -> Iterator[None]:
         return lambda tensor: answer(tensor) if tensor.is_meta else real(tensor)
 
     answers = {
-        "item": lambda tensor: 0.0 if tensor.is_floating_point() else 0,
+        "item": lambda tensor: torch.zeros((), dtype=tensor.dtype, device="cpu").item(),
         "__bool__": lambda tensor: False,
         "__int__": lambda tensor: 0,
+        "__index__": lambda tensor: 0,
         "__float__": lambda tensor: 0.0,
         "tolist": lambda tensor: torch.zeros(tensor.shape, dtype=tensor.dtype, device="cpu").tolist(),
     }
@@ -137,9 +142,22 @@ def _meta_values() -> Iterator[None]:
         patches.enter_context(
             mock.patch.object(transformers.PreTrainedModel, "init_weights", lambda model: None)
         )
+        patches.enter_context(mock.patch.object(torch, "autocast", lambda *_, **__: nullcontext()))
         for layer in (torch.nn.Linear, torch.nn.Embedding):
             patches.enter_context(mock.patch.object(layer, "reset_parameters", lambda module: None))
         yield
+
+
+class _MixedDevices(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """Keeps arithmetic on an image grid real until its results meet the model."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
+        if any(tensor.is_meta for tensor in tensors):
+            args, kwargs = tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), (args, kwargs))
+        elif function in (torch.arange, torch.tensor):
+            kwargs = {**(kwargs or {}), "device": "cpu"}
+        return function(*args, **(kwargs or {}))
 
 
 @cache
@@ -175,7 +193,9 @@ def _build(loaded: Any) -> Any:
         config = getattr(module, "config", None)
         if isinstance(config, transformers.PretrainedConfig):
             if _uses_interface(type(module).__module__):
-                config._attn_implementation_internal = "recording"
+                config._attn_implementation_internal = (
+                    "recording" if chosen._supports_sdpa else "recording_always_masked"
+                )
             config._experts_implementation_internal = "batched_mm"
     return model
 
@@ -212,6 +232,11 @@ def _inputs(model: Any, config: Any) -> dict[str, Any]:
     inputs: dict[str, Any] = {}
     if "input_ids" in takes:
         inputs["input_ids"] = tokens
+    elif "grid_thw" in takes:
+        # The grid steers loops, so it needs real values.
+        inputs["grid_thw"] = torch.tensor([[1, 4, 4]], device="cpu")
+        patch = 3 * getattr(config, "temporal_patch_size", 1) * config.patch_size**2
+        inputs[next(iter(takes))] = torch.zeros(16, patch)
     elif "pixel_values" in takes:
         size = getattr(config, "image_size", None) or 224
         frames = [config.num_frames] if hasattr(config, "num_frames") else []
@@ -219,6 +244,8 @@ def _inputs(model: Any, config: Any) -> dict[str, Any]:
         inputs["pixel_values"] = torch.zeros(1, *frames, getattr(config, "num_channels", 3), *sides)
     elif "input_values" in takes:
         inputs["input_values"] = torch.zeros(1, 4000)
+    elif "input_features" in takes and not hasattr(config, "max_source_positions"):
+        inputs["input_features"] = torch.zeros(1, 64, config.num_mel_bins)
     elif "input_features" in takes:
         inputs["input_features"] = torch.zeros(1, config.num_mel_bins, 2 * config.max_source_positions)
     else:
