@@ -7,7 +7,7 @@ from headlint.geometry.attention import Attention, Origin, Quantity
 from headlint.geometry.cache import bytes_per_token, readable_size
 from headlint.geometry.numbers import divisors, either, multiples
 from headlint.kernels.plan import Split, Verdict
-from headlint.readers.document import Document, Key, Repair, shown
+from headlint.readers.document import Document, Edit, Key, Repair, shown
 from headlint.readers.text import Span
 from headlint.source.site import Site
 
@@ -15,6 +15,7 @@ __all__ = [
     "Attention",
     "Context",
     "Document",
+    "Edit",
     "Example",
     "Finding",
     "Key",

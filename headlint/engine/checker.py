@@ -17,7 +17,7 @@ from headlint.engine.settings import Settings
 from headlint.geometry import table
 from headlint.geometry.attention import Attention, Quantity
 from headlint.geometry.resolve import resolve
-from headlint.readers.document import Document, Key
+from headlint.readers.document import Document, Key, Repair
 from headlint.readers.text import Span, TextFile, Unreadable
 
 
@@ -72,7 +72,11 @@ class Checker:
     ) -> Iterator[tuple[str, Severity, Finding]]:
         try:
             for finding in check.function(subject, self.context) or ():
-                _span(finding.at)  # A plugin's mistakes must show here, where the rule can be named.
+                # A plugin's mistakes must show here, where the rule can be named.
+                for place in (finding.at, *filter(None, finding.related.values())):
+                    _span(place)
+                if not isinstance(finding.repairs, Sequence) or {*map(type, finding.repairs)} - {Repair}:
+                    raise TypeError("`repairs` must be a list of Repair")
                 yield check.rule, Severity(finding.severity or check.severity), finding
         except Unreadable as error:  # A file that the rule asked for, such as the weights.
             yield error.rule, Severity.ERROR, Finding(error.message, at=error.span)

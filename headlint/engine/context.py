@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from headlint.engine.settings import Settings
@@ -20,10 +20,12 @@ class Context:
     def __init__(self, settings: Settings, measurements: Measurements | None = None) -> None:
         self._settings = settings
         self._measurements = measurements
+        # Choosing a fix asks about the same few documents again and again.
+        self._resolved = lru_cache(maxsize=16)(resolve)
 
     def resolve(self, document: Document) -> list[Attention]:
         """The geometries in a document, such as one with changes applied."""
-        return resolve(document, self._settings.transformers_version)
+        return list(self._resolved(document, self._settings.transformers_version))
 
     @cached_property
     def plan(self) -> Plan:

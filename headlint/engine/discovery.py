@@ -37,7 +37,7 @@ def discover(paths: Sequence[str], settings: Settings) -> list[Path]:
         if not os.path.lexists(path):
             raise UsageError(f"{name}: no such file or directory")
         if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where it is not permitted.
-            found.extend(_walk(path, settings))
+            found += sorted(_walk(path, settings), key=lambda file: file.parts)
         elif path.name.lower().endswith(SUFFIXES):
             found.append(path)
     return [path for path in dict.fromkeys(found) if not settings.matches(settings.exclude, path)]
@@ -61,7 +61,7 @@ def _walk(top: Path, settings: Settings) -> Iterator[Path]:
             continue
         if ".gitignore" in entries:
             ignores += _ignore_file(folder, ".gitignore")
-        for name, is_folder in sorted(entries.items()):
+        for name, is_folder in entries.items():
             wanted = name not in _TOOL_FOLDERS if is_folder else name.lower().endswith(SUFFIXES)
             if not wanted or _ignored(path := folder / name, is_folder, ignores):
                 continue

@@ -106,16 +106,26 @@ def _read(file: Path) -> Any:
 def _validated(file: Path, table: Any) -> Settings:
     from jsonschema import Draft4Validator  # Later drafts take 4.0 for an integer.
 
+    table = _with_text_keys(table)
     if errors := list(Draft4Validator(bundled.schema("settings")).iter_errors(table)):
         raise UsageError(f"{display_path(file)}: {'; '.join(map(_explain, errors))}")
     fields = {name.replace("-", "_"): value for name, value in table.items()}
     settings = Settings(root=Path(os.path.normpath(file.absolute())).parent, **fields)
     try:
         if patterns := (*settings.exclude, *settings.per_path_ignores, *settings.source_configs):
-            compiled(tuple(map(str, patterns)))
+            compiled(patterns)
     except ValueError as error:
         raise UsageError(f"{display_path(file)}: {error}") from None
     return settings
+
+
+def _with_text_keys(value: Any) -> Any:
+    """YAML reads the key in `2024: [rule]` as a number."""
+    return (
+        {str(name): _with_text_keys(item) for name, item in value.items()}
+        if isinstance(value, dict)
+        else value
+    )
 
 
 def _explain(error: ValidationError) -> str:
@@ -124,7 +134,7 @@ def _explain(error: ValidationError) -> str:
     place = ".".join(map(str, error.absolute_path))
     if error.validator == "additionalProperties":
         known = schema["properties"]
-        return "; ".join(unknown_name("setting", str(name), known) for name in instance if name not in known)
+        return "; ".join(unknown_name("setting", name, known) for name in instance if name not in known)
     if error.validator == "enum":
         return f"`{place}`: {unknown_name('value', str(instance), schema['enum'])}"
     if place == "transformers-version":
