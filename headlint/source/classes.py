@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import ast
-import re
 from dataclasses import replace
 
 from headlint.readers.document import ABSENT
-from headlint.source import calls, drafts, expressions, modules, names, records, sites, tensors
+from headlint.source import calls, drafts, expressions, methods, modules, names, records, sites, tensors
 from headlint.source.frames import Analysis, Frame
 from headlint.source.parsing import At
 from headlint.source.values import (
@@ -17,7 +16,6 @@ from headlint.source.values import (
     Function,
     Imported,
     Number,
-    Opaque,
     Record,
     Value,
     Written,
@@ -37,7 +35,6 @@ _PLAIN_BASES = {
 }
 _RECORD_DECORATORS = {"dataclass", "define", "frozen", "strict"}
 _MOST_BASES = 12
-_COMPUTES_SIZES = re.compile(r"/|sqrt|\.5|getattr|\.get\(|hidden_size")
 
 
 def lineage(analysis: Analysis, cls: Class) -> list[Class]:
@@ -229,46 +226,5 @@ def _finish(frame: Frame, record: Record, cls: Class) -> None:
     if cls.module.source is not frame.analysis.source or identity in frame.analysis.followed:
         return
     frame.analysis.followed.update((identity, cls.node))
-    methods = {
-        name: one for base in reversed(lineage(frame.analysis, cls)) for name, one in base.methods.items()
-    }
-    attends = any(layer.stream for layer in record.layers) or "heads" in record.reads
-    for name, method in methods.items():
-        code = method.module.source.text_of(method.node) if attends else ""
-        is_forward = name in ("forward", "__call__") and attends
-        if is_forward and not (tensors.may_mismatch(record) or _COMPUTES_SIZES.search(code)):
-            frame.analysis.followed.add(method.node)
-            continue
-        if (
-            name in ("__init__", "__post_init__", "setup")
-            or method.module.source is not frame.analysis.source
-        ):
-            continue
-        divides = attends and "/" in code
-        if (
-            is_forward
-            or divides
-            or (method.module.source.shows_sign(method.node) and not name.startswith("_"))
-        ):
-            _run_method(frame, replace(method, receiver=record), record, is_forward=is_forward)
-    for method in methods.values():
-        unseen = method.node not in frame.analysis.followed and method.module.source is frame.analysis.source
-        if unseen and method.module.source.shows_sign(method.node):
-            _run_method(frame, replace(method, receiver=record), record, is_forward=False)
-
-
-def _run_method(frame: Frame, method: Function, record: Record, *, is_forward: bool) -> None:
-    """Run it as if from outside, and undo what it does to the instance."""
-    outside = Frame(
-        frame.analysis, frame.module, {}, config=frame.config, expects_failure=frame.expects_failure
-    )
-    outside.nesting = frame.nesting + frame.depth + 1
-    if not outside.may_follow:
-        return
-    arguments, fields = Arguments(guessed=True), dict(record.fields)
-    if is_forward and not isinstance(first := tensors.first_input(record), Opaque):
-        at = At(method.module.source, method.node)
-        arguments.positional.append((first, Written(at, at)))
-    calls.follow(outside, method, arguments)
-    record.fields.clear()
-    record.fields.update(fields)
+    inherited = reversed(lineage(frame.analysis, cls))
+    methods.run(frame, record, {name: one for base in inherited for name, one in base.methods.items()})

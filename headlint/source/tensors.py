@@ -6,7 +6,7 @@ import ast
 from dataclasses import replace
 from typing import TypeGuard
 
-from headlint.source import expressions, names, records, sites
+from headlint.source import expressions, names, sites
 from headlint.source.frames import Frame
 from headlint.source.names import Stream
 from headlint.source.parsing import At
@@ -14,7 +14,6 @@ from headlint.source.values import (
     OPAQUE,
     Arguments,
     Layer,
-    Null,
     Number,
     Opaque,
     Record,
@@ -315,24 +314,6 @@ def function(frame: Frame, name: str, arguments: Arguments, at: At) -> Value:
     if len(tensors) == 1 and (tensors[0].stream != "out" or name in ("flatten", "rearrange", "dropout")):
         return Tensor(tensors[0].stream, layer=tensors[0].layer)
     return OPAQUE
-
-
-def may_mismatch(instance: Record) -> bool:
-    """False if no slip could show in its tensors: its model is by the textbook, and its numbers are sound."""
-    owners = {instance, *(value for value in instance.given.values() if isinstance(value, Record))}
-    for value in (*instance.fields.values(), *(layer.gives for layer in instance.layers)):
-        doubts = value.doubts if isinstance(value, Number) else ()
-        if isinstance(value, Null) or any(doubt.holds != "width / heads" for doubt in doubts):
-            return True
-        if isinstance(value, Number):
-            owners.update(factor.owner for factor in value.factors)
-    for owner in owners:
-        width, heads, kv_heads, head_dim = (
-            count(records.stated(owner, role)) for role in ("width", "heads", "kv_heads", "head_dim")
-        )
-        if heads and (kv_heads not in (None, heads) or (head_dim and heads * head_dim != width)):
-            return True
-    return False
 
 
 def first_input(instance: Record) -> Value:
