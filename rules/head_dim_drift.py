@@ -23,7 +23,7 @@ EXAMPLES = [
 ]
 
 _WIDEST_PLAUSIBLE = 16
-_CLASHES = ("stated-agrees", "stated-rotary-agrees", "stated-rotary-fits")
+_CLASHES = ("stated-agrees", "stated-rotary-agrees", "stated-axial-agrees", "stated-rotary-fits")
 
 
 @rule("head-dim-drift", severity=Severity.NOTE)

@@ -44,7 +44,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
         consequence = attention.breach("rotary-fits") or attention.breach("even-rotary")
         part = "" if turned.value == size.value else f"a rotary size of {turned.value} in "
         message = f"{part}head size {size.value} cannot be rotated in pairs"
-        if not consequence and attention.family.complete and not part:
+        if not consequence and attention.family.ran and not part:
             return  # This family was seen to run so.
     else:
         return

@@ -74,9 +74,7 @@ def write_configs(folder: Path, count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--rounds", type=int, default=3, help="of each long run; the short one gets 5 times as many"
-    )
+    parser.add_argument("--rounds", type=int, default=3, help="the short run gets five times as many")
     rounds = parser.parse_args().rounds
     spec = importlib.util.find_spec("transformers")
     if spec is None or spec.origin is None:

@@ -110,9 +110,9 @@ class Checker:
         ]
         remarks = {}
         for release in table.releases() if measured else ():
-            if (other := table.load(release)) is current:
+            if table.load(release) is current:
                 continue
-            there = [one for one in resolve(document, release) if one.family.loader == other.loader]
+            there = [one for one in resolve(document, release) if one.family.ran]
             same = {(raised.rule, raised.severity) for raised in self._run(there, document.file)}
             for raised, component in measured:
                 if (raised.rule, raised.severity) not in same and any(

@@ -196,10 +196,11 @@ def _troubles(whole: Reading, family: Family) -> Iterator[Entry]:
                 if not (guessing and entries.may_be_placeholder(key.value)):
                     yield from entries.invalid(key, role, stack)
             yield from entries.shadowed(written, role, family)
-    # A loader that builds no stated head size can still trip over one.
-    if "head_dim" in stack.takes and not stack.keys.get("head_dim"):
-        stray = entries.invalid(whole.block["head_dim"], "head_dim", stack)
-        yield from (entry for entry in stray if entry.trouble == "invalid")
+    for role in ("head_dim", "kv_heads"):
+        # A loader can trip over a value that it has no use for.
+        if role in stack.takes and not stack.keys.get(role):
+            stray = entries.invalid(block[SPELLINGS[role][0]], role, stack)
+            yield from (entry for entry in stray if entry.trouble == "invalid")
     for name, (role, clause) in stack.ignored.items():
         if entries.is_count(block.dotted(name).value):
             yield Entry(block.dotted(name), role, "switched-off", clause)

@@ -121,6 +121,8 @@ class Family:
     loader: str = ""
     # True if `keys` lists all that the loader reads, so that any other geometry key is ignored.
     complete: bool = False
+    # True if it was measured through a forward pass, so that what it was not seen to refuse does run.
+    ran: bool = False
     towers: Mapping[str, Tower] = field(default_factory=dict)
     # Keys that look like geometry and that the loader reads for something else.
     other_keys: Sequence[str] = ()

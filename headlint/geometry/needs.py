@@ -74,6 +74,10 @@ NEEDS: dict[str, Callable[[Attention], bool]] = {
     "stated-rotary-agrees": lambda one: _stated_rotary(
         one, lambda table, turned: table == _paired(turned), one.rotary_dim
     ),
+    # Images are rotated along two axes, each in pairs.
+    "stated-axial-agrees": lambda one: _holds(
+        lambda stated, size: 2 * _paired(stated // 2) == size, one.stated_head_dim, one.head_dim
+    ),
     "stated-agrees": lambda one: _holds(int.__eq__, one.stated_head_dim, one.head_dim),
     "sections-fill": _sections_fill,
 }

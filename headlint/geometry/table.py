@@ -50,6 +50,7 @@ def family_from(name: str, entry: dict[str, Any], loader: str) -> Family:
         [stack_from(stack) for stack in entry.get("stacks", ())],
         loader,
         complete=entry.get("reached") in ("build", "forward"),
+        ran=entry.get("reached") == "forward",
         towers={key: Tower(**tower) for key, tower in entry.get("towers", {}).items()},
         other_keys=entry.get("other_keys", ()),
         per_layer=entry.get("per_layer", {}),

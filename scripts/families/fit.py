@@ -46,9 +46,8 @@ def resolved(config: Config, entry: Entry) -> list[Attention]:
 def fit(subject: Subject, entry: Entry, probes: list[Probe]) -> list[str]:
     """Fills in `needs` and `ties`, and describes the probes that the entry still gets wrong."""
     cases = [Case(config, outcome, resolved(config, entry)) for config, outcome in probes]
-    # A reshape to -1 heads can get by where the numbers happen to fit; that is no evidence for the geometry.
     misread = [case for case in cases if case.outcome.runs and _misread(case)]
-    cases = [case for case in cases if case not in misread]
+    cases = [case for case in cases if case not in misread or not _split_by_luck(subject, case)]
     ungrouped = [case for case in cases if any(_uneven_groups(row) for row in case.rows)]
     entry["needs"], entry["ties"] = {}, []
     left = [case for case in cases if not case.outcome.runs and case not in ungrouped]
@@ -128,3 +127,8 @@ def _misread(case: Case) -> bool:
 
 def _edit(subject: Subject, case: Case) -> Config:
     return {name: value for name, value in case.config.items() if subject.base.get(name) != value}
+
+
+def _split_by_luck(subject: Subject, case: Case) -> bool:
+    """A reshape to -1 heads gets by with an uneven split where the rounded size happens to divide the width."""
+    return sizes_of(case.outcome) != sizes_of(subject.control) and _breaks_need("even-split")(case)

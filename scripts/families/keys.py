@@ -139,9 +139,9 @@ def _spellings(subject: Subject, prefix: str, role: Role, key: str) -> list[str]
         and v not in (current, attribute(subject.defaults, key))
         and attribute(subject.load({key: v}), key) == v
     ]
+    aliases = [name for name, own in getattr(subject.config_class, "attribute_map", {}).items() if own == key]
     if not values:
-        aliases = getattr(subject.config_class, "attribute_map", {})
-        return [*(name for name, target in aliases.items() if target == key), key]
+        return [*aliases, key]
 
     def sets(name: str) -> bool:
         return bool(attribute(subject.load({key: ..., name: values[0]}), key) == values[0])
@@ -151,7 +151,7 @@ def _spellings(subject: Subject, prefix: str, role: Role, key: str) -> list[str]
         both = subject.load(dict(sorted({key: ..., first: values[0], second: current or values[-1]}.items())))
         return -1 if attribute(both, key) == values[0] else 1
 
-    candidates = dict.fromkeys([*_names(prefix, role), *_names("", role), key])
+    candidates = dict.fromkeys([*_names(prefix, role), *_names("", role), *aliases, key])
     return sorted(
         (name for name in candidates if name == key or ("." not in name and sets(name))),
         key=cmp_to_key(order),

@@ -107,10 +107,13 @@ def value_probes(subject: Subject, entry: Entry, base: Attention) -> None:
     """Fills in `takes` and `validates`."""
     loaded = subject.load({})
     entry["takes"], entry["validates"] = {}, {}
+    # Keys that can stop the loader even where they size nothing.
+    stray = {
+        "head_dim": ["head_dim"],
+        "kv_heads": [name for name in subject.fields if name == "num_key_value_heads"],
+    }
     for role in (*CORE_ROLES, *LATENT_ROLES):
-        names = entry["keys"].get(role) or (
-            ["head_dim"] if role == "head_dim" and "name" not in entry else []
-        )
+        names = entry["keys"].get(role) or (stray.get(role, []) if "name" not in entry else [])
         if not names:
             continue
         key = names[-1] if role != "layers" or entry.get("name") != "decoder" else names[0]

@@ -1,0 +1,82 @@
+"""The README and the docs say what the product does."""
+
+import re
+import shlex
+import shutil
+from dataclasses import fields
+
+import pytest
+import write_rule_pages
+
+from headlint import api, bundled
+from headlint.engine.settings import Settings
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+def test_the_readme_commands_succeed(project, checkout):
+    shutil.copytree(checkout / "examples", "examples")
+    lines = "".join(blocks(checkout / "README.md", "sh")).replace(" && ", "\n").splitlines()
+    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("headlint ")]
+    assert len(commands) == 5
+    assert [project.run(*command).status for command in commands] == [0] * 5
+
+
+def test_the_readme_finding_is_real(project, checkout):
+    config = (checkout / "examples/mistral-small-24b/config.json").read_text()
+    project.write(
+        "config.json", config.replace('heads": 32', 'heads": 20').replace('  "head_dim": 128,\n', "")
+    )
+    command, *shown = blocks(checkout / "README.md", "console")[0].splitlines()
+    assert project.run(*command.split()[2:]).out.splitlines()[: len(shown)] == shown
+
+
+def test_ci_runs_the_readme_test_command(checkout):
+    [command] = [block.strip() for block in blocks(checkout / "README.md", "sh") if "pytest" in block]
+    assert command in (checkout / ".ci/run").read_text()
+
+
+def test_the_plugin_example_finds_and_fixes(project, checkout):
+    page = checkout / "docs/writing-a-rule.md"
+    plugin, library_call = blocks(page, "python")
+    project.write("my_rules/max_heads.py", plugin)
+    project.write("pyproject.toml", blocks(page, "toml")[0])
+    project.write("config.json", {"model_type": "llama", "hidden_size": 8192, "num_attention_heads": 128})
+    assert [finding["rule"] for finding in project.findings()] == ["acme/max-heads"]
+    names = {}
+    exec(library_call, names)
+    assert names["finding"].rule == "acme/max-heads"
+    assert project.run("check", "--fix", "--unsafe-fixes").status == 0
+    assert project.attention()[0]["heads"] == 64
+
+
+def test_all_of_the_api_is_documented(checkout):
+    page = (checkout / "docs/writing-a-rule.md").read_text(encoding="utf-8")
+    assert [name for name in api.__all__ if not re.search(rf"`@?{name}\b", page)] == []
+
+
+def test_the_settings_example_is_valid_and_every_setting_is_documented(project, checkout):
+    page = checkout / "docs/settings.md"
+    project.write("pyproject.toml", blocks(page, "toml")[0])
+    assert project.run("check") == (0, "", "")
+    names = set(bundled.schema("settings")["properties"])
+    assert {name for name in names if f"`{name}`" in page.read_text(encoding="utf-8")} == names
+    assert names <= {field.name.replace("_", "-") for field in fields(Settings)}
+
+
+def test_the_rule_pages_are_current():
+    written = {page.name: page.read_text(encoding="utf-8") for page in write_rule_pages.FOLDER.iterdir()}
+    assert written == write_rule_pages.pages(), "run scripts/write_rule_pages.py"
+
+
+@pytest.mark.parametrize("pattern", ["README.md", "docs/**/*.md"])
+def test_links_lead_somewhere(checkout, pattern):
+    links = [
+        page.parent / target
+        for page in checkout.glob(pattern)
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    ]
+    assert links
+    assert [link for link in links if not link.exists()] == []
