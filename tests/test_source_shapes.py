@@ -139,10 +139,10 @@ def test_torch_agrees_before_and_after_the_fix(project, right, wrong, rule):
     """,
     weights_through_a_helper="""
         def permute(w, n_heads):
-            return w.view(n_heads, 2, w.shape[0] // n_heads // 2, -1)  # <kv-sized-by-query-heads>
+            return w.view(n_heads, 2, w.shape[0] // n_heads // 2, -1)
 
         def convert(config, state):
-            return permute(state["layers.0.attention.wk.weight"], config.num_attention_heads)
+            return permute(state["layers.0.attention.wk.weight"], config.num_attention_heads)  # <kv-sized-by-query-heads>
     """,
     shape_table="""
         def shapes(config):

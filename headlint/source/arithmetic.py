@@ -58,6 +58,8 @@ def combine(frame: Frame, node: Node, op: ast.operator, left: Value, right: Valu
     doubts = tuple(
         one for one in dict.fromkeys(first.doubts + second.doubts) if one.holds != "width / layers"
     )
+    if isinstance(op, ast.Mult) and _scales_up(left, right):
+        doubts = tuple(one for one in doubts if one.use != "softmax scale")
     if isinstance(op, ast.Pow) and second.value is not None:
         return power(frame, node, first, second.value)
     if isinstance(op, ast.Mod) and (owner := _split(first, second)):
@@ -89,6 +91,12 @@ def power(frame: Frame, node: Node, base: Number, exponent: float) -> Number:
             width = base.factor("width")
             result.doubts += (Doubt("width", "softmax scale", base.value, width.owner, width.at, frame),)
     return result
+
+
+def _scales_up(left: Value, right: Value) -> bool:
+    """Something unknown times the root of the width, as embeddings are. Scores are divided by it."""
+    root, other = (left, right) if isinstance(left, Number) else (right, left)
+    return bool(root.doubts) and isinstance(other, Opaque) and root.power("width") > 0
 
 
 def _is_stated_scale(doubt: Doubt) -> bool:

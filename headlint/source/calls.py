@@ -176,6 +176,8 @@ def _bind(frame: Frame, function: Function, arguments: Arguments, owner: Record)
         owner.given.setdefault(key, value)
         if passed:
             owner.written.setdefault(key, passed[1])
+            if value is passed[0] and type(value) is Number and len(value.factors) == value.times == 1:
+                frame.passed[name] = value
         elif parameter in defaults:
             owner.defaults.setdefault(key, Written(frame.at(parameter), frame.at(defaults[parameter])))
     if spec.vararg:
@@ -278,6 +280,10 @@ def _library(frame: Frame, callee: Imported, arguments: Arguments, at: At) -> Va
         return configs.copy(first)
     if callee.path == "dataclasses.replace" and isinstance(first, Record):
         return drafts.replaced(frame, first, arguments, at)
+    if callee.path == "functools.partial" and isinstance(first, Imported) and tensors.is_linear(first.name):
+        # With options alone, such as `bias=False`, it is still that layer.
+        sized = len(arguments.positional) > 1 or any(isinstance(one, Number) for one in arguments.values())
+        return OPAQUE if sized else first
     if name in ("field", "Field"):
         return arguments.value(0, "default")
     if callee.path in ("json.load", "json.loads"):

@@ -6,7 +6,18 @@ import ast
 from dataclasses import replace
 
 from headlint.readers.document import ABSENT
-from headlint.source import calls, drafts, expressions, methods, modules, names, records, sites, tensors
+from headlint.source import (
+    calls,
+    configs,
+    drafts,
+    expressions,
+    methods,
+    modules,
+    names,
+    records,
+    sites,
+    tensors,
+)
 from headlint.source.frames import Analysis, Frame
 from headlint.source.parsing import At
 from headlint.source.values import (
@@ -182,12 +193,21 @@ def _initialise_fields(frame: Frame, record: Record, cls: Class, arguments: Argu
     record.given.update(record.fields)
     if record.kind == "instance":
         for key, value in record.fields.items():
+            if value is OPAQUE:
+                value = configs.for_parameter(frame, ast.arg(key, _annotation(cls, key))) or value
             record.fields[key] = records.argument(value, key, record, record.defaults[key].name)
+            if role := names.role_of(key):
+                record.reads.add(role)
     hook = find_method(frame, record, "__post_init__") or find_method(frame, record, "setup")
     if hook:
         calls.follow(frame, hook, rest)
     else:
         _set_all(record, rest)
+
+
+def _annotation(cls: Class, field: str) -> ast.expr | None:
+    declared = (node for node in cls.node.body if isinstance(node, ast.AnnAssign))
+    return next((node.annotation for node in declared if last_name(node.target) == field), None)
 
 
 def _set_all(record: Record, arguments: Arguments) -> None:
@@ -221,8 +241,8 @@ def _finish(frame: Frame, record: Record, cls: Class) -> None:
     if record.kind == "instance":
         tensors.judge_layers(frame, record)
     numbers = [(key, value.value) for key, value in record.given.items() if isinstance(value, Number)]
-    configs = [id(value) for value in record.given.values() if isinstance(value, Record)]
-    identity = (cls.node, frame.expects_failure, *numbers, *configs)
+    objects = [id(value) for value in record.given.values() if isinstance(value, Record)]
+    identity = (cls.node, frame.expects_failure, *numbers, *objects)
     if cls.module.source is not frame.analysis.source or identity in frame.analysis.followed:
         return
     frame.analysis.followed.update((identity, cls.node))

@@ -133,11 +133,7 @@ def written_in(analysis: Analysis) -> list[Document]:
             record.draft.kind in ("mapping", "constants", "flags") and _literals(record) in taken
         ):
             continue
-        if (
-            records.key_for(record, "width") in analysis.per_head
-            and document.family
-            and not record.draft.family
-        ):
+        if document.family and not record.draft.family and _splits_another_width(analysis, record):
             continue
         seen.add(identity)
         labels[document.label] += 1
@@ -147,6 +143,15 @@ def written_in(analysis: Analysis) -> list[Document]:
             Document(document.file, "python", document.data, document.locator, label, family=document.family)
         )
     return kept
+
+
+def _splits_another_width(analysis: Analysis, record: Record) -> bool:
+    """Whether the code shows that what is named like the width is not what the heads divide."""
+    if records.key_for(record, "width") in analysis.per_head:
+        return True
+    if record.needs or records.key_for(record, "kv_heads"):
+        return False
+    return not analysis.placed_heads.isdisjoint(_literals(record))
 
 
 def _literals(record: Record) -> frozenset[ast.AST]:

@@ -14,6 +14,8 @@ from headlint.source.values import OPAQUE, Arguments, Draft, Imported, Number, R
 
 UNNAMED = "this dict"
 _MOST_CASES = 100
+# Their attention layers are given the size of one head, so no width has to divide by the heads.
+_SIZED_PER_HEAD = ("keras.", "tensorflow.", "torch_geometric.", "dgl.")
 
 
 def _torch(name: str, width: str, heads: str, **defaults: int) -> Family:
@@ -171,6 +173,8 @@ def library_call(frame: Frame, callee: Imported, arguments: Arguments, at: At) -
     if callee.path.startswith("torch.nn.") and callee.name in _TORCH:
         _torch_call(frame, _TORCH[callee.name], arguments, at)
         return OPAQUE
+    if callee.path.startswith(_SIZED_PER_HEAD):
+        _place_heads(frame, *arguments.values())
     model_type = configs.model_type_of(frame, callee)
     if callee.path == "transformers.AutoConfig.for_model" and isinstance(arguments.value(0), str):
         model_type = arguments.positional.pop(0)[0]
@@ -216,6 +220,14 @@ def _torch_call(frame: Frame, family: Family, arguments: Arguments, at: At) -> N
         for value in record.fields.values()
     ):
         start(frame, record, Draft("call", at, family.name, family))
+        if record.draft and count(width):
+            _place_heads(frame, record.fields.get(keys["heads"][0]))
+
+
+def _place_heads(frame: Frame, *values: Value) -> None:
+    for value in values:
+        if isinstance(value, Number) and value.is_product(heads=1) and isinstance(value.origin, At):
+            frame.analysis.placed_heads.add(value.origin.node)
 
 
 def unknown_call(frame: Frame, callee: str, arguments: Arguments, at: At) -> None:

@@ -32,6 +32,17 @@ def run(analysis: Analysis) -> None:
                 analysis.source.file.disk, f"following it takes over {_MOST_STATEMENTS:,} steps"
             )
         _enter(analysis, module, definition)
+    _drop_vague_sites(analysis)
+
+
+def _drop_vague_sites(analysis: Analysis) -> None:
+    """A class is run with and without its callers' numbers. Where there are numbers, they decide."""
+    known = {(site.span.start, site.holds) for site in analysis.sites.values() if site.value is not None}
+    analysis.sites = {
+        identity: site
+        for identity, site in analysis.sites.items()
+        if site.use != "softmax scale" or site.value is not None or (site.span.start, site.holds) not in known
+    }
 
 
 def _inner_classes(analysis: Analysis, module: Module, start: int) -> Iterator[Class | Function]:

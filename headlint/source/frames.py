@@ -11,7 +11,7 @@ from headlint.readers.document import Document
 from headlint.source.names import Stream
 from headlint.source.parsing import At, Node, Source
 from headlint.source.site import Site
-from headlint.source.values import Class, Doubt, Function, Record, Value
+from headlint.source.values import Class, Doubt, Function, Number, Record, Value
 
 # Calls are followed this deep, and only until this many statements have been visited from one entry point.
 MAX_CALL_DEPTH = 8
@@ -41,6 +41,8 @@ class Analysis:
     followed: set[object] = field(default_factory=set)
     # Names for the width that this file uses for the size of one head, as in `embed_dim *= num_heads`.
     per_head: set[str] = field(default_factory=set)
+    # The literals of head counts that reach a layer which is known to split some other width, or none.
+    placed_heads: set[ast.AST] = field(default_factory=set)
     statements: int = 0
 
 
@@ -68,6 +70,9 @@ class Frame:
     # The functions that it is inside since its entry point, and how many came before that.
     callers: tuple[ast.stmt, ...] = ()
     nesting: int = 0
+    # The frame that called it, and the parameters for which that wrote one of a model's quantities.
+    caller: Frame | None = None
+    passed: dict[str, Number] = field(default_factory=dict)
     # How many conditions that could not be decided stand above the current statement.
     unsure: int = 0
     # Whether the code is meant to raise, as under `pytest.raises`.
@@ -84,6 +89,9 @@ class Frame:
     demands: list[tuple[Record, str]] = field(default_factory=list)
     # Doubts about the values that were used, which become sites when the function ends.
     used: list[tuple[Doubt, At | None]] = field(default_factory=list)
+    # The caches that it sizes without the KV heads, and the names that it also sizes with them.
+    caches: list[tuple[str, Number, At | None]] = field(default_factory=list)
+    grouped: set[str] = field(default_factory=set)
     parser: Record | None = None
     # The statement by which the code last left a block.
     left_by: ast.stmt | None = None
@@ -122,5 +130,6 @@ class Frame:
             config=self.config,
             callers=(*self.callers, function.node),
             nesting=self.nesting,
-            expects_failure=self.expects_failure,
+            caller=self,
+            expects_failure=self.expects_failure or function.has_decorator("xfail", "expectedFailure"),
         )

@@ -95,7 +95,13 @@ _FILLER = {
 def stream_of(name: str) -> Stream | None:
     """The stream that a layer, tensor or weight is named for: `k_proj`, `layers.0.self_attn.wk.weight`."""
     parts = [part for part in name.split(".") if part not in ("weight", "bias", "")]
-    return _STREAMS.get("".join(word for word in words(parts[-1]) if word not in _FILLER)) if parts else None
+    telling = [word for word in words(parts[-1]) if word not in _FILLER] if parts else []
+    if "lora" in telling:
+        # Only one of an adapter's two matrices meets the heads.
+        for outer in ("a", "down") if {"o", "wo", "out"} & {*telling} else ("b", "up"):
+            if outer in telling:
+                return _STREAMS.get("".join(word for word in telling if word not in ("lora", outer)))
+    return _STREAMS.get("".join(telling))
 
 
 @cache
@@ -103,6 +109,11 @@ def is_kv_cache(name: str) -> bool:
     found = set(words(name))
     about_kv = found & {"k", "v", "kv", "key", "value", "keys", "values"}
     return "kvcache" in found or bool(about_kv and found & {"cache", "caches", "past", "bytes", "buffer"})
+
+
+def is_derived(name: str) -> bool:
+    """Whether the name admits that it holds only what the other numbers imply."""
+    return not {"default", "fallback", "derive", "derived", "implied", "naive"}.isdisjoint(words(name))
 
 
 def is_scale(name: str) -> bool:

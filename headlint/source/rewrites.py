@@ -75,7 +75,11 @@ def for_scale(doubt: Doubt, head: Number | None) -> list[Repair]:
     size = _spell(frame, at, doubt.owner, "head_dim")
     if size is None and head and names:
         size = f"{names[0]}.size(-1)"
-    if size is None and (heads := _spell(frame, at, doubt.owner, "heads")):
+    if (
+        size is None
+        and not records.stated(doubt.owner, "head_dim")
+        and (heads := _spell(frame, at, doubt.owner, "heads"))
+    ):
         size = f"({at.span.text} // {heads})"
     return [_swap(at.span, size)] if size else []
 

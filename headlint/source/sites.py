@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from functools import partial
 
 from headlint.source import names, records, rewrites
@@ -10,7 +11,10 @@ from headlint.source.names import Stream
 from headlint.source.parsing import At
 from headlint.source.site import Holds, Site, Use
 from headlint.source.site import Number as Stated
-from headlint.source.values import Doubt, Null, Number, Record, Tensor, Value, count
+from headlint.source.values import Doubt, Factor, Null, Number, Record, Tensor, Value, count
+
+# What a cache may hold, or be compared with, that does have an entry for each query head.
+_PER_QUERY_HEAD = {"q", "query", "queries", "score", "scores", "mask", "mha"}
 
 
 def use(frame: Frame, value: Value, *, fails_at: At | None = None, as_head_size: bool = False) -> None:
@@ -62,6 +66,11 @@ def settle(frame: Frame) -> None:
         )
         _add(origin, site)
     frame.used.clear()
+    for name, size, at in frame.caches:
+        # Otherwise it is a first step, or the branch for models without groups.
+        if name not in frame.grouped:
+            sized(frame, size, "kv", f"`{name}`", at)
+    frame.caches.clear()
 
 
 def _is_taken_for_head_size(quotient: Doubt) -> bool:
@@ -104,6 +113,8 @@ def sized(
             return
     role: Holds = "width" if by_width else "heads"
     factor = next(one for one in reversed(size.factors) if one.role == role and one.power > 0)
+    if at is None:
+        frame, factor = _chosen_by(frame, factor)
     if records.is_latent(factor.owner) or factor.at.source is not frame.analysis.source:
         return
     model = records.model_of(factor.owner)
@@ -130,6 +141,21 @@ def sized(
     )
 
 
+def _chosen_by(frame: Frame, factor: Factor) -> tuple[Frame, Factor]:
+    """A helper that takes any head count is not at fault. The call that passes the wrong one is."""
+    while frame.caller and isinstance(node := factor.at.node, ast.Name):
+        passed, caller = frame.passed.get(node.id), frame.caller
+        if passed is None or not caller.is_checked or frame.variables.get(node.id) != passed:
+            break
+        could_choose = "kv_heads" in (frame.instance or frame).reads or any(
+            one.power("kv_heads") for one in frame.passed.values()
+        )
+        if names.role_of(node.id) and could_choose:
+            break
+        frame, factor = caller, passed.factors[0]
+    return frame, factor
+
+
 def scaled(frame: Frame, scale: Value, head: Number | None = None) -> None:
     """`scale` multiplies attention scores. `head` is the size of the queries that they come from."""
     for doubt in scale.doubts if isinstance(scale, Number) else ():
@@ -150,19 +176,25 @@ def named(frame: Frame, name: str, value: Value, at: At) -> None:
     """`value` is bound to `name` or returned from a function of that name."""
     if isinstance(value, Number) and value.doubts and names.is_head_size(name):
         frame.used += [(doubt, None) for doubt in value.doubts if doubt.holds == "width / layers"]
+    if isinstance(value, Number) and value.doubts and names.is_derived(name):
+        frame.tentative += value.doubts
     if isinstance(value, tuple) and value and isinstance(value[0], Tensor):
         value = value[0]
     sizes = value.shape if isinstance(value, Tensor) else value if isinstance(value, tuple) else (value,)
     numbers = [size for size in sizes[:8] if isinstance(size, Number) and size.factors]
-    if not numbers or any(size.power("kv_heads") for size in numbers):
+    if not numbers or not frame.is_checked:
         return
-    if _is_cache(frame, name, value):
+    if any(size.power("kv_heads") for size in numbers):
+        frame.grouped.add(name)
+    elif _is_cache(frame, name, value):
         _cache(frame, name, numbers, at, is_shape=not isinstance(value, Number))
     elif (stream := names.stream_of(name)) and len(names.words(name)) > 1:
         projection(frame, name, stream, value, at)
 
 
 def _is_cache(frame: Frame, name: str, value: Value) -> bool:
+    if not _PER_QUERY_HEAD.isdisjoint(names.words(name)):
+        return False
     if isinstance(value, Number):
         return names.is_kv_cache(name) or (
             value.power("layers") == 1 and "kv" in names.words(name) and value.power("width") < 2
@@ -178,15 +210,14 @@ def _cache(frame: Frame, name: str, numbers: list[Number], at: At, *, is_shape: 
     if frame.instance and frame.instance.layers and is_plain_by_design(frame, frame.instance):
         return
     by_heads = [size for size in numbers if size.power("heads") == 1]
-    for size in by_heads or numbers:
-        sized(frame, size, "kv", f"`{name}`", _unless_plain(size, at))
+    frame.caches += [(name, size, unless_plain(size, at)) for size in by_heads or numbers]
 
 
-def _unless_plain(size: Number, at: At) -> At | None:
+def unless_plain(size: Number, at: At) -> At | None:
     """None if a factor can be pointed at. One in a product that was made earlier may serve other uses too."""
     first, last = at.node.lineno, at.node.end_lineno or 0
     inside = all(one.at.source is at.source and first <= one.at.node.lineno <= last for one in size.factors)
-    return None if inside or len(size.factors) == 1 else at
+    return None if inside or len(size.factors) == size.times == 1 else at
 
 
 def projection(frame: Frame, name: str, stream: Stream, value: Value, at: At) -> None:
@@ -200,7 +231,7 @@ def projection(frame: Frame, name: str, stream: Stream, value: Value, at: At) ->
         by_heads = stream in ("k", "v", "kv") and value.is_product(heads=1, head_dim=1) and value.times == 1
         size = value if square or by_heads else None
     if size:
-        sized(frame, size, stream, f"`{name}`", _unless_plain(size, at))
+        sized(frame, size, stream, f"`{name}`", unless_plain(size, at))
 
 
 def is_plain_by_design(frame: Frame, instance: Record) -> bool:

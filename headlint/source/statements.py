@@ -119,6 +119,8 @@ def _bind_name(frame: Frame, target: ast.Name, value: Value) -> None:
 
 def store(frame: Frame, record: Record, key: str, value: Value, place: Written) -> None:
     key = record.aliases.get(key, key)
+    if record is frame.instance and record.kind == "config" and records.is_quotient(value):
+        _drop_placeholder(record, key)
     record.fields[key] = value
     if record is not frame.instance and record.kind != "instance":
         # It now says this, whatever it was made from.
@@ -128,6 +130,13 @@ def store(frame: Frame, record: Record, key: str, value: Value, place: Written) 
             record.implied.pop(role, None)
             if records.is_quotient(value):
                 record.fields[key] = Number(value.value)
+
+
+def _drop_placeholder(config: Record, key: str) -> None:
+    """A field's default that `__post_init__` overwrites is never the config's value."""
+    if key in config.fields and key not in config.written and config.fields[key] is config.given.get(key):
+        del config.given[key]
+        config.defaults.pop(key, None)
 
 
 def _unpack(frame: Frame, targets: list[ast.expr], value: Value, node: ast.expr | ast.stmt) -> None:
@@ -183,7 +192,7 @@ def _return(frame: Frame, node: ast.Return) -> bool:
 
 def _is_fallback(frame: Frame, name: str) -> bool:
     """Such a function is meant to derive. Its callers decide when, and they had no need of it."""
-    if {"default", "fallback", "derive", "derived", "implied"} & {*names.words(name)}:
+    if names.is_derived(name):
         return True
     fallback = rf"(?:\bor|\belse:?|None:|Error:)\s+(?:return |[\w.]+ = )?[\w.]*\b{re.escape(name)}\("
     return bool(re.search(fallback, frame.module.source.parsed))
@@ -202,7 +211,19 @@ def _if(frame: Frame, node: ast.If) -> bool:
     if isinstance(node.test, ast.Compare) and last_name(node.test.left) == "__name__":
         return run(frame, node.body)
     about = _projections_named(node.test) if isinstance(node.body[-1], ast.Return) else ()
-    return _branches(frame, [node.body, node.orelse], about)
+    return _branches(frame, [node.body, node.orelse], about, _converted_weight(frame, node))
+
+
+def _converted_weight(frame: Frame, node: ast.If) -> dict[str, Value]:
+    """The `w` of `if "k_proj" in name: w = permute(w, heads)`, and what it holds there."""
+    first = node.body[0]
+    if not (isinstance(first, ast.Assign) and isinstance(first.value, ast.Call)):
+        return {}
+    target = first.targets[0]
+    if not isinstance(target, ast.Name) or not isinstance(frame.variables.get(target.id), Opaque):
+        return {}
+    weight = tensors.picked_weight(node.test)
+    return {} if weight is OPAQUE else {target.id: weight}
 
 
 def _projections_named(test: ast.expr) -> tuple[tuple[str, Stream], ...]:
@@ -215,12 +236,16 @@ def _projections_named(test: ast.expr) -> tuple[tuple[str, Stream], ...]:
 
 
 def _branches(
-    frame: Frame, bodies: Sequence[Sequence[ast.stmt]], about: tuple[tuple[str, Stream], ...] = ()
+    frame: Frame,
+    bodies: Sequence[Sequence[ast.stmt]],
+    about: tuple[tuple[str, Stream], ...] = (),
+    known: dict[str, Value] | None = None,
 ) -> bool:
-    """Run each body from the same state, and keep what they agree on."""
+    """Run each body from the same state, and keep what they agree on. The first starts with `known` too."""
     states = [frame.variables, *([frame.instance.fields] if frame.instance else [])]
     start = [dict(state) for state in states]
     outer, outcomes = frame.about, []
+    frame.variables.update(known or {})
     frame.unsure += 1
     for body in bodies:
         frame.about, about = about or outer, ()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from dataclasses import replace
 from typing import TypeGuard
 
@@ -31,6 +32,8 @@ _SAME_SHAPE = {
 _ALLOCATIONS = {"zeros", "empty", "ones", "randn", "rand", "full", "new_zeros", "new_empty"}
 _PRODUCTS = {"matmul", "bmm", "einsum", "baddbmm"}
 _INPUT_SIZES = ("in_features", "input_size", "input_dim", "normalized_shape", "hidden_size", "dim")
+# In an einops pattern, the axes that the input's last one is split into.
+_LAST_GROUP = re.compile(r"\(([\w ]+)\) *->")
 _TENSOR_NAMES: dict[str, Stream] = dict.fromkeys(
     ("attn_output", "attention_output", "attn_out", "context_layer"), "out"
 )
@@ -63,14 +66,31 @@ def weight(key: str) -> Value:
     return Tensor(stream, is_unrepeated=True) if stream in ("k", "v") else OPAQUE
 
 
+def picked_weight(test: ast.expr) -> Value:
+    """What a converter has in hand under `if "k_proj" in name`."""
+    parts = list(ast.walk(test))
+    if any(isinstance(part, ast.Not | ast.NotIn | ast.NotEq) for part in parts):
+        return OPAQUE
+    texts = [part.value for part in parts if isinstance(part, ast.Constant) and type(part.value) is str]
+    streams = {names.stream_of(text) for text in texts if {"proj", "wq", "wk", "wv"} & {*names.words(text)}}
+    is_grouped = streams and streams <= {"k", "v"}
+    return Tensor("k" if "k" in streams else "v", is_unrepeated=True) if is_grouped else OPAQUE
+
+
+def is_linear(name: str) -> bool:
+    return "Linear" in name or name == "Dense"
+
+
 def make_layer(frame: Frame, name: str, arguments: Arguments) -> Layer | None:
     is_norm = "Norm" in name and "Group" not in name
-    if not (is_norm or "Linear" in name) or "QKV" in name or "Merged" in name:
+    if not (is_norm or is_linear(name)) or "QKV" in name or "Merged" in name:
         return None
     # Wrappers may take the config first.
     first = next((index for index, (v, _) in enumerate(arguments.positional) if not isinstance(v, Record)), 0)
     takes = arguments.find(first, *_INPUT_SIZES)
     gives = takes if is_norm else arguments.find(first + 1, "out_features", "output_size", "output_dim")
+    if name == "Dense" and not gives and (gives := arguments.find(0, "features", "units")):
+        takes = OPAQUE, gives[1]  # Flax and Keras infer the input size.
     if not takes or not gives or isinstance(takes[0], Record | Tensor):
         return None
     for value, place in (takes, gives):
@@ -84,7 +104,9 @@ def make_layer(frame: Frame, name: str, arguments: Arguments) -> Layer | None:
 def name_layer(frame: Frame, layer: Layer, name: str) -> None:
     if not layer.name:
         layer.name, layer.stream = name, names.stream_of(name)
-        if not frame.instance and not layer.is_norm and layer.stream and name not in ("out", "o"):
+        # An adapter has to fit the model's projection, whatever else its class holds.
+        stands_alone = not frame.instance or "lora" in names.words(name)
+        if stands_alone and not layer.is_norm and layer.stream and name not in ("out", "o"):
             _judge(layer)
 
 
@@ -146,6 +168,10 @@ def _is_width(value: Value) -> bool:
     return isinstance(value, Number) and value.is_product(width=1) and value.times == 1
 
 
+def _is_heads(value: Value) -> bool:
+    return isinstance(value, Number) and value.is_product(heads=1)
+
+
 def _differ(first: Value, second: Value) -> bool:
     return bool(count(first) and count(second) and count(first) != count(second))
 
@@ -156,7 +182,7 @@ def method(frame: Frame, tensor: Tensor, name: str, arguments: Arguments, at: At
         sites.use(frame, sizes, fails_at=at)
         return _reshaped(frame, tensor, _sizes_in(sizes), at)
     if name == "repeat_interleave":
-        return replace(tensor, is_unrepeated=False)
+        return replace(tensor, last=tensor.last if tensor.split else None, is_unrepeated=False)
     if name in _SAME_SHAPE:
         return tensor
     if name == "size":
@@ -198,18 +224,16 @@ def _reshaped(frame: Frame, tensor: Tensor, sizes: tuple[Value, ...], at: At) ->
     certain = at if tensor.layer and not frame.unsure else None
     if tensor.is_unrepeated and _is_stream(tensor.stream):
         for size in sizes:
-            if isinstance(size, Number) and size.is_product(heads=1) and not _is_plain(frame):
-                sites.sized(
-                    frame,
-                    size,
-                    tensor.stream,
-                    f"this view of the {'keys' if tensor.stream == 'k' else 'values'}",
-                )
+            if _is_heads(size) and not _is_plain(frame):
+                subject = f"this view of the {'keys' if tensor.stream == 'k' else 'values'}"
+                sites.sized(frame, size, tensor.stream, subject, sites.unless_plain(size, at))
     elif tensor.stream == "out":
         if _is_width(last) and _takes_stated_size(frame):
             sites.sized(frame, last, "out", "the merged heads", fails_at=certain)
     elif heads and last and tensor.layer and not tensor.split:
         _check_split(frame, tensor, heads, last, certain)
+    elif not last:
+        _check_groups(frame, tensor, heads, at)
     by_heads = heads is not None and bool(heads.power("heads") or heads.power("kv_heads"))
     if by_heads and last:
         sites.named(frame, "head_dim", last, at)
@@ -255,6 +279,14 @@ def _check_split(frame: Frame, tensor: Tensor, heads: Number, size: Number, cert
         sites.sized(frame, heads, tensor.stream, f"the view of `{layer.name}`", fails_at=certain)
     elif heads.factors:
         _judge(layer, certain)
+
+
+def _check_groups(frame: Frame, tensor: Tensor, heads: Value, at: At) -> None:
+    """A projection is split into `heads`, of whatever size results. That seldom fails on the spot."""
+    layer, last = tensor.layer, tensor.last
+    is_grouped = layer and last and last is layer.gives and last.power("kv_heads")
+    if layer and is_grouped and tensor.stream in ("k", "v") and _is_heads(heads):
+        sites.sized(frame, heads, tensor.stream, f"the view of `{layer.name}`", sites.unless_plain(heads, at))
 
 
 def operate(frame: Frame, op: ast.operator, left: Value, right: Value) -> Value:
@@ -303,6 +335,9 @@ def function(frame: Frame, name: str, arguments: Arguments, at: At) -> Value:
         for key, (value, _) in arguments.named.items():
             if names.is_scale(key):
                 sites.scaled(frame, value, query)
+    if name == "rearrange" and len(tensors) == 1 and isinstance(pattern := arguments.value(1), str):
+        for axis in "".join(_LAST_GROUP.findall(pattern)).split():
+            _check_groups(frame, tensors[0], arguments.value(99, axis), at)
     if name in _PRODUCTS:
         return _product(values)
     if streams >= {"q", "v"}:
