@@ -6,12 +6,13 @@ Of a repeated key only the last counts. Of two spellings, one wins in silence: i
 
 ## Fix safety
 Safe where the winner is known, since only the key without effect goes. With an unknown loader
-it is unsafe.
+it is unsafe. Where `--base` shows that the losing key was just edited, the fix carries the edit
+over to the winner, which is unsafe.
 """
 
 from collections.abc import Iterator
 
-from headlint.api import Attention, Context, Example, Finding, Severity, rule, shown
+from headlint.api import Attention, Context, Example, Finding, Key, Severity, rule, shown
 
 EXAMPLES = [
     Example.fails(model_type="gpt2", n_head=12, num_attention_heads=16),
@@ -34,10 +35,13 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
             winner = attention.block.dotted(winner_name)
             known = bool(attention.family.loader)
             verdict = f"{attention.loader} takes" if known else "headlint goes by"
+            before = context.before(attention)
+            # Overwriting the key that was just edited would undo the edit in silence.
+            edited = before is not None and Key(before.attention.document, key.path).value != key.value
             yield Finding(
                 f"`{key.name}` is {key.value} but `{winner.name}` is {winner.value}; "
                 f"{verdict} `{winner.name}`",
                 at=key,
                 related={"this one wins": winner},
-                repairs=[key.set(winner.value, safe=known)],
+                repairs=[winner.set(key.value)] if edited else [key.set(winner.value, safe=known)],
             )

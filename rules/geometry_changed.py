@@ -4,13 +4,15 @@
 Trained weights work with one geometry, but several load: 9 heads over 3 KV heads and 18 over 6 have the
 same shapes. No loader complains, and the model writes garbage. The hook compares with `HEAD`.
 
-It is a note when no weights are there, when git does not track them, or when the old geometry could not
-have worked with them. When the weights changed too, nothing is reported.
+It is a note when no weights are there, when git does not track them, when the old geometry could not
+have worked with them, or when the new one is what they were committed with. When the weights changed too,
+nothing is reported.
 
 ## When the change is meant
 Commit the new weights with the config. If they come later, or the old config was the wrong one, skip the
-hook once with `SKIP=headlint git commit`, or run with `--ignore geometry-changed`. The finding ends when
-the base revision has the change. For a folder where configs always move first, use `per-path-ignores`.
+hook once with `SKIP=headlint,headlint-fix git commit`, or run with `--ignore geometry-changed`. The finding
+ends when the base revision has the change.
+For a folder where configs always move first, use `per-path-ignores`.
 
 ## Fix safety
 There is no fix: only you know whether the config or the weights should give way.
@@ -39,6 +41,10 @@ _LABELS = {
     "value_dim": "value size",
     "rotary_dim": "rotary size",
 }
+_HARM = (
+    "the weights did not change, so they will give garbage or fail to load; "
+    "`headlint rule geometry-changed` says what to do if this is meant"
+)
 _HARMLESS = {
     "absent": "no weights are beside it",
     "untracked": "git does not track the weights beside it, so see that they were trained this way",
@@ -60,9 +66,10 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
     remark = _HARMLESS.get(before.weights)
     if not remark and _was_broken(before.attention, context):
         remark = "the old values could not have worked with the weights"
-    harm = "the weights did not change, so they will give garbage or fail to load; if this is meant, pass "
+    if not remark and any(not _changes(saved, attention) for saved in before.when_saved):
+        remark = "that is the geometry which the weights were committed with"
     yield Finding(
-        f"since {before.ref}: {steps}; {remark or f'{harm}`--ignore geometry-changed` or set SKIP=headlint'}",
+        f"since {before.ref}: {steps}; {remark or _HARM}",
         at=attention.blame(*(new for _, new in changes.values())),
         related={f"was {old.value}": new for old, new in changes.values()},
         severity=Severity.NOTE if remark else None,

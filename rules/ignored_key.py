@@ -11,7 +11,7 @@ Renaming the key is unsafe: it then takes effect. Removing it is safe.
 
 from collections.abc import Iterator
 
-from headlint.api import Attention, Context, Example, Finding, Severity, rule
+from headlint.api import Attention, Context, Example, Finding, Repair, Severity, rule
 
 EXAMPLES = [
     Example.fails(model_type="llama", hidden_size=4096, num_attention_heads=32, num_kv_heads=8),
@@ -48,7 +48,8 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
             if detail and not built.key.written and built.key.parent == key.parent:
                 repairs.append(key.rename(built.key.name))
             elif detail and built.key.parent.written:
-                repairs.append(built.set(key.value) + key.remove())
+                moved = built.set(key.value) + key.remove()
+                repairs.append(Repair(f"move `{key.name}` to `{detail}`", moved.changes))
             repairs.append(key.remove(safe=True))
         advice = f"; the key that it reads is `{detail}`" if trouble == "ignored" and detail else ""
         yield Finding(

@@ -32,6 +32,8 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
         return
     if (width.value if width else heads.value * size.value) < _TOY_WIDTH:
         return
+    if attention.block["pad_head_dim_to_multiple_of"].value in (8, 16, 32, 64):
+        return
     split = attention.splits_width
     if split and width and attention.stack.head_factor * width.value % heads.value:
         return  # The uneven split is the fault.

@@ -37,6 +37,8 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
         message = f"head size {size.value} cannot be rotated in pairs"
     elif turned and turned.value > size.value:
         consequence = attention.breach("rotary-fits")
+        if not consequence and attention.family.complete:
+            return  # Some families rotate across heads.
         message = f"a rotary size of {turned.value} does not fit in a head of {size.value}"
     elif turned and (consequence := attention.breach("whole-rotary")):
         message = f"only {turned.value} of a head's {size.value} numbers are rotated, but here all must be"

@@ -45,9 +45,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
     elif attention.kv_rank and not attention.breach("kv-divides-heads"):
         if kv_heads.value == heads.value or not (attention.family.complete or heads.value % kv_heads.value):
             return
-        message = (
-            f"latent attention gives each of its {heads.value} heads its own keys, whatever {found} says"
-        )
+        message = f"{heads.value} latent heads have {found}, but most implementations need one each"
         counts, severity = [heads.value], Severity.WARNING
     elif heads.value % kv_heads.value:
         message = f"{uneven}, so attention cannot run"

@@ -83,9 +83,7 @@ def main() -> None:
     for name in ("headlint", "rules"):  # As pip does when it installs.
         compileall.compile_dir(CHECKOUT / name, quiet=1)
 
-    print(
-        f"Python {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores\n"
-    )
+    print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
     print("| work | headlint | peer | peer's cost | ratio |\n| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

@@ -50,6 +50,8 @@ def config_classes() -> dict[str, Any]:
 
 def measure(subject: Subject) -> tuple[Entry, list[str]]:
     entry: Entry = {"towers": towers.towers_of(subject)}
+    if entry["towers"]:
+        entry["other_keys"] = _other_keys(subject, [])
     flat = any("flat_keys" in tower for tower in entry["towers"].values())
     if flat or not any("head" in name for name in subject.fields):
         return entry, []
@@ -62,14 +64,21 @@ def measure(subject: Subject) -> tuple[Entry, list[str]]:
         if type(stack["defaults"].get("heads")) is int and type(stack["defaults"].get("width")) is int:
             doubts += fit.fit(subject, stack, probes.geometry_probes(subject, stack, base))
     if entry["stacks"]:
-        main = entry["stacks"][0]
-        own = tuple((role, name) for role in CORE_ROLES for name in main["keys"].get(role, ()))
-        read = {name for stack in entry["stacks"] for names in stack["keys"].values() for name in names}
-        unread = [name for name in subject.fields if name not in read and entries.looks_like(name, own)]
-        # A head size or KV count that is declared and then not used is still an ignored key.
-        entry["other_keys"] = [name for name in unread if name not in ("head_dim", "num_key_value_heads")]
-        entry["per_layer"] = probes.per_layer_lists(subject, main)
+        entry["other_keys"] = _other_keys(subject, entry["stacks"])
+        entry["per_layer"] = probes.per_layer_lists(subject, entry["stacks"][0])
     return entry, doubts
+
+
+def _other_keys(subject: Subject, stacks: list[Entry]) -> list[str]:
+    """Keys that look like geometry and size nothing, but that the class declares or writes itself."""
+    own = tuple(
+        (role, name) for stack in stacks[:1] for role in CORE_ROLES for name in stack["keys"].get(role, ())
+    )
+    read = {name for stack in stacks for names in stack["keys"].values() for name in names}
+    if stacks:  # A head size or KV count that is declared and then not used is still an ignored key.
+        read |= {"head_dim", "num_key_value_heads"}
+    known = dict.fromkeys([*subject.fields, *subject.defaults.to_dict()])
+    return [name for name in known if name not in read and entries.looks_like(name, own)]
 
 
 def measure_one(cache: Path | None, named: tuple[str, Any]) -> tuple[str, Entry, list[str]]:

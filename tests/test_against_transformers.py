@@ -9,6 +9,7 @@ pytest.importorskip("torch")
 
 import compare_with_transformers  # noqa: E402
 import measure_families  # noqa: E402
+from families import trial  # noqa: E402
 from families.subject import Subject  # noqa: E402
 
 from headlint.geometry import table  # noqa: E402
@@ -71,3 +72,26 @@ def test_transformers_really_refuses_a_byte_order_mark(project, encoding):
     with pytest.raises(OSError, match="not a valid JSON"):
         transformers.AutoConfig.from_pretrained(project.root)
     assert [finding["rule"] for finding in project.findings()] == ["unloadable-encoding"]
+
+
+@pytest.mark.parametrize("family", ["phi3", "llama"])
+@pytest.mark.parametrize(("heads", "expected"), [(32, []), (24, [("error", "rotary-factors")])])
+def test_longrope_factors_must_match_the_head(project, family, heads, expected):
+    rope = {"rope_type": "longrope", "short_factor": [1.0] * 48, "long_factor": [2.0] * 48}
+    config = {"model_type": family, "hidden_size": 3072, "num_attention_heads": heads}
+    config |= {"num_hidden_layers": 1, "rope_scaling": rope}
+    project.write("config.json", config)
+    assert trial.run(config).runs == (not expected)
+    assert [(one["severity"], one["rule"]) for one in project.loud()] == expected
+
+
+def test_no_key_that_transformers_saves_is_called_wrong(project):
+    """Except a null that its model then crashes on, as a few class defaults have."""
+    irregular = ["swin", "hiera", "lxmert", "llava", "gemma3"]
+    for name in compare_with_transformers.runnable_families() + irregular:
+        transformers.CONFIG_MAPPING[name]().save_pretrained(project.root / name)
+    found = project.findings("--select", "ignored-key,conflicting-keys,per-layer-length,invalid-value")
+    for one in found:
+        assert "is null" in one["message"]
+        assert not trial.run(json.loads((project.root / one["path"]).read_bytes())).runs
+    assert "ministral/config.json" in [one["path"] for one in found]

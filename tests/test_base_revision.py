@@ -289,3 +289,32 @@ def test_settings_and_plugins_never_come_from_the_base(repo):
     assert {found["rule"] for found in repo.loud()} == {"acme/any", "uneven-kv-groups"}
     assert new(repo) == []
     assert not (repo.root / "ran").exists()
+
+
+@pytest.mark.parametrize("folder", [".", "a [b]"])
+def test_going_back_to_what_the_weights_were_committed_with_is_a_note(repo, folder):
+    repo.write(f"{folder}/config.json", SMOL)
+    save(repo.root / folder / "model.safetensors", llama())
+    commit()
+    repo.write(f"{folder}/config.json", RECUT)
+    commit()
+    repo.write(f"{folder}/config.json", SMOL)
+    assert verdict(repo) == ["note"]
+    repo.write(f"{folder}/config.json", SMOL | {"num_attention_heads": 3, "num_key_value_heads": 1})
+    assert verdict(repo) == ["warning"]
+
+
+def test_an_edit_to_the_losing_spelling_is_carried_over_and_not_undone(repo):
+    config = {"model_type": "gpt2", "n_head": 12, "num_attention_heads": 12}
+    repo.write("config.json", config)
+    commit()
+    repo.write("config.json", config | {"n_head": 6})
+    [found] = repo.loud("--base", "HEAD")
+    assert (found["fix"]["safe"], found["fix"]["title"][:30]) == (False, "set `num_attention_heads` to 6")
+
+
+def test_no_fix_changes_a_shape_beside_weights_that_cannot_be_compared(repo):
+    repo.write("config.json", UNEVEN)
+    assert repo.loud()[0]["fix"]
+    repo.write("pytorch_model.bin", b"opaque")
+    assert repo.loud()[0]["fix"] is None

@@ -28,8 +28,9 @@ WeightsState = Literal["unchanged", "changed", "untracked", "absent"]
 class Before:
     """A geometry at the base revision."""
 
-    def __init__(self, attention: Attention, revision: Revision) -> None:
+    def __init__(self, attention: Attention, revision: Revision, release: str | None) -> None:
         self.attention = attention
+        self._release = release
         self._revision = revision
 
     @property
@@ -50,6 +51,18 @@ class Before:
             return "unchanged" if all(revision.is_unchanged(folder / name) for name in kept) else "changed"
         replaced = any(not os.path.lexists(folder / name) for name in saved_weights(config.name, then))
         return "changed" if replaced or any(name in tracked for name in now) else "untracked"
+
+    @cached_property
+    def when_saved(self) -> list[Attention]:
+        """This component's geometries in the commit that last changed the weights."""
+        config, revision = self.attention.document.file.disk, self._revision
+        names = saved_weights(config.name, revision.listing(config.parent))
+        try:
+            saving = revision.last_change([config.parent / name for name in names]) if names else None
+        except UsageError:  # The base is a tree, and has no history.
+            return []
+        found = _geometries_at(saving, config, self._release) if saving else []
+        return [one for one in found if one.component == self.attention.component]
 
 
 class Base:
@@ -79,12 +92,15 @@ class Base:
         if not (root := root_of(disk.parent)):
             return []
         revision = self._revision_at(root)
-        try:
-            raw = revision.read(blob, json_configs.MAX_BYTES) if (blob := revision.blob_of(disk)) else b""
-        except UsageError as error:
-            raise not_checked(disk, str(error)) from None
-        documents = _documents(disk, raw) if raw else []
-        return [Before(one, revision) for document in documents for one in resolve(document, self._release)]
+        return [Before(one, revision, self._release) for one in _geometries_at(revision, disk, self._release)]
+
+
+def _geometries_at(revision: Revision, disk: Path, release: str | None) -> list[Attention]:
+    try:
+        raw = revision.read(blob, json_configs.MAX_BYTES) if (blob := revision.blob_of(disk)) else b""
+    except UsageError as error:
+        raise not_checked(disk, str(error)) from None
+    return [one for document in (_documents(disk, raw) if raw else []) for one in resolve(document, release)]
 
 
 def _documents(disk: Path, raw: bytes) -> list[Document]:

@@ -6,6 +6,7 @@ import hashlib
 import os
 import subprocess
 import weakref
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -44,6 +45,12 @@ class Revision:
     def folders(self) -> dict[str, Listing]:
         """The files of the revision, by their folder from the root."""
         return _by_folder(self._git("ls-tree", "-r", "-z", self.tree) if self.tree else "", id_field=2)
+
+    def last_change(self, files: Sequence[Path]) -> Revision | None:
+        """The newest commit up to this one that touched any of `files`."""
+        names = [f":(literal){self._inside(file.parent) or '.'}/{file.name}" for file in files]
+        found = self._git("rev-list", "-1", "--end-of-options", self.ref, "--", *names).strip()
+        return Revision(self.root, found) if found else None
 
     def listing(self, folder: Path) -> Listing:
         return self.folders.get(self._inside(folder), {})

@@ -55,7 +55,9 @@ def _plugin_rules(plugin: str, root: Path) -> list[Rule]:
         else:
             modules = list(_installed(plugin))
     except Exception as error:
-        raise UsageError(f"plugin `{plugin}` could not be loaded: {type(error).__name__}: {error}") from error
+        local = isinstance(error, ModuleNotFoundError) and error.name == plugin and (root / plugin).is_dir()
+        cause = f"did you mean `./{plugin}`?" if local else f"{type(error).__name__}: {error}"
+        raise UsageError(f"plugin `{plugin}` could not be loaded: {cause}") from error
     checks = [rule for module in modules for rule in _rules_in(module)]
     if not checks:
         raise UsageError(f"plugin `{plugin}` defines no rule")

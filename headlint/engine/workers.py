@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import time
@@ -19,6 +20,8 @@ _SERIAL_SECONDS = 0.15
 _FEWEST_FILES = 16
 _LARGEST_BATCH = 64
 _QUIET_SECONDS = 1.0
+# A worker lets this much pile up, some 200 MB. Collecting after every Python file takes an eighth of the run.
+_GARBAGE_OBJECTS = 1_500_000
 
 # Forked workers inherit this, with the rules and tables that it has loaded by then.
 _work: Work
@@ -54,17 +57,14 @@ def _batches(files: list[Path], work: Work) -> Generator[tuple[int, list[Diagnos
 
 def _pooled(files: list[Path], work: Work, cores: int) -> Iterator[tuple[int, list[Diagnostic]]]:
     import multiprocessing
-    import signal
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
     global _work
     _work = work
     size = max(1, min(_LARGEST_BATCH, len(files) // (cores * 16)))
     batches = [files[start : start + size] for start in range(0, len(files), size)]
-    # Ctrl-C reaches the workers too, and then ends them at once with no traceback.
-    quietly = (signal.SIGINT, signal.SIG_DFL)
     forking = multiprocessing.get_context("fork")
-    pool = ProcessPoolExecutor(min(cores, len(batches)), forking, signal.signal, quietly)
+    pool = ProcessPoolExecutor(min(cores, len(batches)), forking, _start_worker)
     try:
         yield from pool.map(_check_batch, batches)
     except BrokenProcessPool:
@@ -73,5 +73,18 @@ def _pooled(files: list[Path], work: Work, cores: int) -> Iterator[tuple[int, li
         pool.shutdown(cancel_futures=True)
 
 
+def _start_worker() -> None:
+    import signal
+
+    # Ctrl-C reaches the workers too, and then ends them at once with no traceback.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    gc.disable()
+
+
 def _check_batch(files: list[Path]) -> tuple[int, list[Diagnostic]]:
-    return len(files), [one for file in files for one in _work(file)]
+    found = []
+    for file in files:
+        found += _work(file)
+        if gc.get_count()[0] > _GARBAGE_OBJECTS:
+            gc.collect()
+    return len(files), found

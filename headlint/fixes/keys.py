@@ -94,16 +94,22 @@ def _replaced(key: Key, value: Any) -> Edit:
         raise Uneditable
     span, format = key.span, key.document.format
     if format == "python":
-        from headlint.fixes.python import spells
-
         # One constant can feed two keys.
-        if not spells(span, key.value) or sum(other.span == span for other in key.parent) > 1:
+        if not _is_literal(span, key.value) or sum(other.span == span for other in key.parent) > 1:
             raise Uneditable
         if isinstance(value, list) and span.text.startswith("("):
             return Edit(span, repr(tuple(value)))
     elif format == "yaml" and span.line != span.end_line:
         raise Uneditable
     return Edit(span, spelled(value, format, span.text))
+
+
+def _is_literal(span: Span, value: Any) -> bool:
+    if type(value) is int and span.text == str(value):  # Nearly always, and libcst is slow to import.
+        return True
+    from headlint.fixes.python import spells
+
+    return spells(span, value)
 
 
 def _renamed(name: Span, old: str, new: str) -> Edit:

@@ -111,7 +111,8 @@ class Attention:
         group = kv_heads.value if kv_heads and kv_heads.value != heads else 1
         counts = [count for count in divisors(width, near=heads) if count != heads]
         near = [count for count in counts if heads <= 4 * count <= 16 * heads] or counts
-        return sorted(near, key=lambda n: (width // n % 2, width // n % 8 != 0, n % group != 0))
+        pair = 2 if self.rotary_dim else 1
+        return sorted(near, key=lambda n: (width // n % pair, width // n % 8 != 0, n % group != 0))
 
     def set_heads(self, count: int) -> Repair:
         """Another head count, with the KV heads changed too where they would no longer fit."""

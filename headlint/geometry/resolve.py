@@ -9,8 +9,8 @@ from typing import Any
 from headlint.geometry import dialects, entries, generic, table
 from headlint.geometry.attention import Attention, Entry
 from headlint.geometry.build import build
-from headlint.geometry.family import Family, Role, Stack, Tower
-from headlint.geometry.spellings import SPELLINGS
+from headlint.geometry.family import Family, Stack, Tower
+from headlint.geometry.spellings import CORE_ROLES, SPELLINGS
 from headlint.geometry.table import Table
 from headlint.readers.document import UNKNOWN, Document, Key
 
@@ -72,10 +72,10 @@ def _members(block: Key, family: Family, measured: Table) -> Iterator[Attention]
     for stack in family.stacks:
         yield from build(block, family, stack)
     for name, tower in family.towers.items():
-        yield from _tower(block, name, tower, measured, sole=not family.stacks)
+        yield from _tower(block, name, tower, family, measured)
 
 
-def _tower(parent: Key, name: str, tower: Tower, measured: Table, *, sole: bool) -> Iterator[Attention]:
+def _tower(parent: Key, name: str, tower: Tower, owner: Family, measured: Table) -> Iterator[Attention]:
     block = parent[name]
     family = measured.family(tower.family)
     if isinstance(block.value, dict):
@@ -91,17 +91,19 @@ def _tower(parent: Key, name: str, tower: Tower, measured: Table, *, sole: bool)
         return
     else:
         found = list(_members(block, _preset(family, tower.preset_when_absent), measured))
-    if sole and name == "text_config" and found and parent["num_attention_heads"].written:
-        # The top-level keys of a composite model look decisive, and mostly reach nothing.
-        roles: tuple[Role, ...] = ("width", "heads", "kv_heads", "layers")
-        flat = [(parent[SPELLINGS[role][0]], role) for role in roles]
-        stray = [
-            Entry(key, role, "ignored", f"{name}.{key.name}")
-            for key, role in flat
-            if entries.is_count(key.value)
-        ]
-        found[0] = replace(found[0], entries=(*found[0].entries, *stray))
+    if not owner.stacks and name == "text_config" and found:
+        found[0] = replace(found[0], entries=(*found[0].entries, *_stray(parent, name, owner)))
     yield from found
+
+
+def _stray(parent: Key, tower: str, owner: Family) -> Iterator[Entry]:
+    """The top-level keys of a composite model look decisive, and mostly reach nothing."""
+    for role in CORE_ROLES:
+        key = parent[SPELLINGS[role][0]]
+        # Training tools add a top-level width for their own use.
+        lone_width = role == "width" and not parent["num_attention_heads"].written
+        if entries.is_count(key.value) and key.name not in owner.other_keys and not lone_width:
+            yield Entry(key, role, "ignored", f"{tower}.{key.name}")
 
 
 def _preset(family: Family, preset: Mapping[str, Any]) -> Family:

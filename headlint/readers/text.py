@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
-import re
 import stat
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
-
-# Not str.splitlines(), which also breaks at form feeds and U+2028.
-_LINE_END = re.compile(r"\r\n?|\n")
 
 # Scratch folders that stand for something else, such as a Hub model, and what reports call them.
 ALIASES: dict[Path, str] = {}
@@ -59,7 +57,10 @@ class TextFile:
 
     @cached_property
     def line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in _LINE_END.finditer(self.text))]
+        # Not str.splitlines(), which also breaks at form feeds and U+2028.
+        lines = io.StringIO(self.text, newline="").readlines()
+        starts = [0, *accumulate(map(len, lines))]
+        return starts if not lines or lines[-1].endswith(("\n", "\r")) else starts[:-1]
 
     def position(self, offset: int) -> tuple[int, int]:
         line = bisect_right(self.line_starts, offset)

@@ -10,6 +10,7 @@ from headlint.source.names import NAMES
 _IN_ANY_CASE = [
     re.compile(r"head(?:s|_?dim|_size|_num|attention|(?<=[^a-z][nd]_head)|(?<=[ui]m_head)|(?<=[^a-z]nhead))"),
     re.compile(r"_proj(?<=[qkvo]_proj)"),
+    re.compile(r"lora(?:_[qkvo](?![a-z])|(?<=[^a-z][qkvo]_lora))"),
     re.compile(r"kv_(?:channels|cache_(?:size|bytes|shape)|bytes)"),
     re.compile(r"/ *[\w.\[\"']{0,40}(?:layers?|depth)\b(?![./])"),
     re.compile(r"sqrt\([\w.]{0,40}(?:hidden_size|d_model|n_embd|embed_dim)"),

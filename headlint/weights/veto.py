@@ -1,11 +1,13 @@
 """Keeps fixes from contradicting the weights."""
 
+import os
 from contextlib import suppress
 
 from headlint.engine.context import Context
 from headlint.geometry.attention import Attention, Quantity
 from headlint.readers.document import Document
 from headlint.readers.text import Unreadable
+from headlint.weights.files import saved_weights
 
 
 def contradicts_weights(context: Context, original: Document, changed: Document) -> bool:
@@ -13,7 +15,7 @@ def contradicts_weights(context: Context, original: Document, changed: Document)
 
     Running the rules again does not show this: 6 heads of 64 and 4 of 96 have the same shapes.
     """
-    with suppress(Unreadable):  # Reported by the rule, and no evidence either way.
+    with suppress(Unreadable, OSError):  # Reported by the rule, and no evidence either way.
         pairs = zip(context.resolve(original), context.resolve(changed), strict=False)
         return any(_contradicts(context, old, new) for old, new in pairs if old.component == new.component)
     return False
@@ -24,7 +26,11 @@ def _contradicts(context: Context, old: Attention, new: Attention) -> bool:
     recut = split != _split(old)
     if not weights:
         # Their shapes may be out of reach, as behind an LFS pointer. Then only going back is known to fit.
-        return bool(recut and before and before.weights == "unchanged" and split != _split(before.attention))
+        moved = any(was is not None and was != now for was, now in zip(_shape(old), _shape(new), strict=True))
+        if before and before.weights == "unchanged":
+            return (moved or recut) and _shape(new) != _shape(before.attention)
+        config = old.document.file.disk
+        return moved and bool(saved_weights(config.name, os.listdir(config.parent)))  # noqa: PTH208
     if recut and split != weights.trained_split(before):
         return True
     if (
@@ -38,6 +44,10 @@ def _contradicts(context: Context, old: Attention, new: Attention) -> bool:
 
 def _split(attention: Attention) -> tuple[int | None, ...]:
     return _value(attention.heads), _value(attention.kv_heads), _value(attention.head_dim)
+
+
+def _shape(attention: Attention) -> tuple[int | None, ...]:
+    return *_split(attention), _value(attention.width), _value(attention.layers)
 
 
 def _value(quantity: Quantity | None) -> int | None:

@@ -130,5 +130,5 @@ def _edit(subject: Subject, case: Case) -> Config:
 
 
 def _split_by_luck(subject: Subject, case: Case) -> bool:
-    """A reshape to -1 heads gets by with an uneven split where the rounded size happens to divide the width."""
+    """A reshape to -1 heads survives an uneven split if the rounded size happens to divide the width."""
     return sizes_of(case.outcome) != sizes_of(subject.control) and _breaks_need("even-split")(case)

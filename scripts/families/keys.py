@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from functools import cmp_to_key
 from math import isclose
 from typing import Any
@@ -18,6 +17,7 @@ Entry = dict[str, Any]
 _RARE: dict[Role, tuple[str, ...]] = {
     "width": ("emb_dim", "hidden_dim", "hidden_sizes"),
     "layers": ("depths",),
+    "head_dim": ("attention_head_size",),
     "kv_heads": ("attn_config.kv_n_heads",),
 }
 
@@ -273,7 +273,7 @@ def _layers(subject: Subject, entry: Entry) -> None:
         period = next(p for p in range(1, len(kinds) + 1) if kinds == (kinds[:p] * len(kinds))[: len(kinds)])
         if kinds[:period] != [layers.FULL] or "window" in entry["keys"]:
             entry["layer_pattern"] = kinds[:period]
-    source = inspect.getsource(subject.config_class)
+    source = subject.source
     flags = [name for name, default in subject.fields.items() if default is False and "attention" in name]
     for override in OVERRIDES:
         if override.key not in source and not (override.key.startswith("swa_") and '"swa_{' in source):

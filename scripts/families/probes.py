@@ -9,6 +9,7 @@ from families.keys import Entry
 from families.subject import Subject, attribute, changed
 from families.trial import Config, Outcome
 from headlint.geometry.attention import Attention
+from headlint.geometry.entries import is_count
 from headlint.geometry.numbers import divisors
 from headlint.geometry.spellings import CORE_ROLES, LATENT_ROLES
 
@@ -140,7 +141,8 @@ def value_probes(subject: Subject, entry: Entry, base: Attention) -> None:
                 for kind in taken
                 if kind not in hopeless or (kind == "null" and subject.reached == "config")
             ]
-        entry["takes"][role] = taken + ["list"] * isinstance(current, list | tuple)
+        own = [value for name in names if (value := attribute(loaded, name)) and not is_count(value)]
+        entry["takes"][role] = taken + sorted({"other" if isinstance(v, dict) else "list" for v in own})
         entry["validates"][role] = ["null"] if outcomes["null"].failed == "config" else []
 
 

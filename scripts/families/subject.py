@@ -53,6 +53,7 @@ class Subject:
     def __init__(self, config_class: Any, remembered: dict[str, Outcome] | None = None) -> None:
         self.config_class = config_class
         self.fields = declared_fields(config_class)
+        self.source = inspect.getsource(config_class)
         self.remembered = {} if remembered is None else remembered
         self.defaults = trial.load({}, config_class)
         self.base: Config = {}
@@ -107,6 +108,8 @@ class Subject:
         for config in self._mended():
             outcome = self.exactly(config)
             self.sections = self.sections or outcome.rotary_sections
+            if outcome.failed == "forward" and not self.sections and "mrope_section" in self.source:
+                self.sections = (1, 1, 1)  # It has no default, so the config must give some.
             if outcome.failed == "forward" and self.sections:
                 config = next(self._refitted(config), config)
                 outcome = self.exactly(config)
