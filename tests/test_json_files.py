@@ -46,6 +46,8 @@ def test_saved_forms_give_the_same_finding_at_the_right_column(project, form):
         ('{"model_type": "llama",\n// why\n"a": 1}', (2, 1), "comments"),
         ('{"model_type": "llama",\n"hidden_size": ', (2, 15), "ends too early"),
         ('{"model_type": "llama",\n<<<<<<< HEAD\n', (2, 1), "merge conflict"),
+        ("", (1, 1), "is empty"),
+        ('{"_name_or_path": "m", "archi', (1, 24), "unterminated string"),
         ("{'model_type': 'llama'}", (1, 2), "double quotes"),
     ],
 )

@@ -8,7 +8,7 @@ import sys
 import pytest
 from source_cases import WIDE
 
-from headlint.source import parsing
+from headlint.source import parsing, signs
 
 CODE = 'def size(config):\n    é = "😀"; return config.hidden_size // config.num_attention_heads\n'
 FAULT = "config.hidden_size // config.num_attention_heads"
@@ -211,3 +211,10 @@ def test_a_function_parsed_alone_is_the_one_in_the_whole_tree(project):
     assert not function.args.args
     source.complete(function)
     assert ast.dump(function, include_attributes=True) == ast.dump(whole, include_attributes=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_sign"), [("lora_k = 1", True), ("v_lora = 1", True), ("kv_lora_x", False)]
+)
+def test_lora_matrices_are_a_sign_of_attention(text, is_sign):
+    assert bool(signs.offsets(f"\n{text}")) == is_sign

@@ -14,7 +14,8 @@ _OPENING_BYTES = 1 << 20
 
 _MAY_HOLD_GEOMETRY = re.compile(r"model_type|head")
 _MODEL_KEY = re.compile(
-    r"""\b(?:model_type|architectures|hidden_size|d_model|n_embd|num_attention_heads|n(?:um)?_heads?)["']\s*:"""
+    r"""\b(?:model_type|architectures|_name_or_path|_class_name|"""
+    r"""hidden_size|d_model|n_embd|num_attention_heads|n(?:um)?_heads?)["']\s*:"""
 )
 
 
@@ -32,6 +33,8 @@ def read(disk: Path, settings: Settings) -> Contents:
     try:
         return Contents(json_file.parse(file))
     except Malformed:
-        if _MODEL_KEY.search(file.text) or (named_like_config and any(disk.parent.glob("*.safetensors"))):
+        # A failed export leaves a config with too little in it to be known by its keys.
+        stump = named_like_config and (not file.text.strip() or any(disk.parent.glob("*.safetensors")))
+        if stump or _MODEL_KEY.search(file.text):
             raise
         return Contents()
