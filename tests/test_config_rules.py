@@ -58,6 +58,7 @@ def warning(rule):
         ("gemma3", {**dict.fromkeys(BASE, ...), "num_hidden_layers": 4}, warning("ignored-key")),
         ("paligemma", {**dict.fromkeys(BASE, ...), "hidden_size": 4096}, []),
         ("reformer", {**dict.fromkeys(BASE, ...), "hidden_size": 256, "attention_head_size": 64}, []),
+        ("llama", {"hidden_size": 2**63}, error("invalid-value")),
         ("hy_v4", {"num_key_value_heads": None}, error("invalid-value")),
         ("llava", {**dict.fromkeys(BASE, ...), "vision_config": PIXTRAL}, warning("head-dim-drift")),
         ("pixtral", {**PIXTRAL, **NO_KV}, error("head-dim-drift")),

@@ -21,16 +21,18 @@ USUALLY_TAKEN: Mapping[Role, Sequence[str]] = {
     "layers": ("null", "list", "zero", "negative", "other"),
     **dict.fromkeys(LATENT_ROLES, ("null", "list", "zero")),
 }
+# A tensor's sizes are 64-bit. This also keeps products of counts short enough to print.
+LARGEST_COUNT = 2**63 - 1
 _ROLE_OF = {name: role for role in CORE_ROLES for name in SPELLINGS[role]}
 
 
 def is_count(value: object) -> bool:
-    return type(value) is int and value > 0
+    return type(value) is int and 0 < value <= LARGEST_COUNT
 
 
 def kind_of(value: object) -> str:
     """The name that `Stack.takes` has for a value that is not a positive integer."""
-    if type(value) is int:
+    if type(value) is int and value <= 0:
         return "zero" if value == 0 else "negative"
     names = {type(None): "null", bool: "boolean", float: "float", str: "string", list: "list"}
     return names.get(type(value), "other")
@@ -74,7 +76,8 @@ def _count_validator() -> Any:
 def _objection(value: object) -> str:
     """Asked only after the plain check fails, since importing jsonschema takes longer than a whole run."""
     error = next(_count_validator().iter_errors(value))
-    return "must be at least 1" if error.validator == "minimum" else "must be an integer"
+    bounds = {"minimum": "must be at least 1", "maximum": "must fit in 64 bits"}
+    return bounds.get(error.validator, "must be an integer")
 
 
 def shadowed(written: Sequence[Key], role: Role, family: Family) -> Iterator[Entry]:

@@ -26,7 +26,7 @@ def _paired(size: int) -> int:
 
 def _stated_table(one: Attention, stated: int) -> int:
     """Some loaders size the rotary table by the stated head size, and attention by another."""
-    return _paired(int(min(stated, 2**53) * min(one.rotary_fraction or 1, 2**53)))
+    return _paired(int(stated * min(one.rotary_fraction or 1, 2**53)))
 
 
 def _stated_rotary(one: Attention, test: Callable[[int, int], bool], against: Quantity | None) -> bool:

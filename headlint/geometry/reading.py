@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import isfinite, log
+from math import log
 from typing import Any
 
 from headlint.geometry import entries
@@ -137,7 +137,7 @@ class Reading:
         if self.latent:
             return self.count("rope_dim")
         fraction = self.rotary_fraction()
-        if fraction is None or head_dim is None or head_dim.value > _LARGEST_FLOAT:
+        if fraction is None or head_dim is None:
             return None
         if not self.unset("rotary_dim"):
             return self.count("rotary_dim")
@@ -146,7 +146,8 @@ class Reading:
 
     def rotary_sections(self) -> tuple[int, ...]:
         listed = self.value("rotary_sections")
-        return tuple(listed) if isinstance(listed, list) and all(type(n) is int for n in listed) else ()
+        usable = isinstance(listed, list) and all(type(n) is int and n.bit_length() < 64 for n in listed)
+        return tuple(listed) if usable else ()
 
     def scale(self, head_dim: Quantity | None) -> float | None:
         if (stated := self.value("scale")) not in (ABSENT, None):
@@ -168,5 +169,5 @@ class Reading:
 
 
 def _positive(value: Any) -> float | None:
-    usable = type(value) in (int, float) and 0 < value < _LARGEST_FLOAT and isfinite(value)
+    usable = type(value) in (int, float) and 0 < value < _LARGEST_FLOAT
     return float(value) if usable else None
