@@ -318,3 +318,10 @@ def test_no_fix_changes_a_shape_beside_weights_that_cannot_be_compared(repo):
     assert repo.loud()[0]["fix"]
     repo.write("pytorch_model.bin", b"opaque")
     assert repo.loud()[0]["fix"] is None
+
+
+def test_advice_beside_weights_says_that_they_come_first(repo):
+    repo.write("config.json", UNEVEN)
+    assert "saved weights" not in repo.loud("--select", "uneven-kv-groups")[0]["message"]
+    save(repo.root / "model.safetensors", llama())
+    assert "but the saved weights need" in repo.loud("--select", "uneven-kv-groups")[0]["message"]

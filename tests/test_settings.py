@@ -116,3 +116,9 @@ def test_a_plugin_cannot_take_a_plain_id(project):
     project.write("own/a.py", PLUGIN.replace("acme/", ""))
     project.write(".headlint.yaml", "plugins: [./own]")
     assert "needs a prefix" in project.run("check").err
+
+
+def test_a_folder_named_as_a_module_gets_a_hint(project):
+    project.write("own_folder/a.py", PLUGIN)
+    project.write(".headlint.yaml", "plugins: [own_folder]")
+    assert "did you mean `./own_folder`?" in project.run("check").err

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -97,8 +98,17 @@ class Checker:
             span = _span(finding.at)
             places = [(at, label) for label, at in finding.related.items() if at and _is_written(at)]
             related = tuple(Related(_span(at), label) for at, label in places if _span(at) != span)
-            message = f"{finding.message}{remarks.get(id(raised), '')}"
+            message = f"{finding.message}{self._weights_remark(raised)}{remarks.get(id(raised), '')}"
             yield Diagnostic(raised.rule, raised.severity, span, message, related, fix, _anchor(finding.at))
+
+    def _weights_remark(self, raised: Raised) -> str:
+        """A rule that knows nothing of the weights offers values that would ruin a trained model."""
+        offers = any(repair.changes and not repair.safe for repair in raised.finding.repairs)
+        if offers and isinstance(raised.subject, Attention) and raised.rule != "weights-mismatch":
+            with suppress(Unreadable):
+                if self.context.weights(raised.subject):
+                    return " (but the saved weights need the geometry that they were trained with)"
+        return ""
 
     def _release_remarks(self, loud: list[Raised], document: Document) -> dict[int, str]:
         """What to add to each finding, by its id, that another release of transformers would not give."""
