@@ -12,7 +12,8 @@ from typing import Literal
 
 from headlint.engine import json_configs
 from headlint.engine.diagnostic import Diagnostic
-from headlint.engine.git import Revision, root_of
+from headlint.engine.discovery import root_of
+from headlint.engine.git import Revision
 from headlint.engine.settings import Settings
 from headlint.errors import UsageError
 from headlint.geometry.attention import Attention

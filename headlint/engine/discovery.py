@@ -43,6 +43,11 @@ def discover(paths: Sequence[str], settings: Settings) -> list[Path]:
     return [path for path in dict.fromkeys(found) if not settings.matches(settings.exclude, path)]
 
 
+def root_of(folder: Path) -> Path | None:
+    """The root of the git repository that holds `folder`."""
+    return next((above for above in (folder, *folder.parents) if os.path.lexists(above / ".git")), None)
+
+
 def git_ignores(file: Path) -> bool:
     return _ignored(file, False, _inherited(file.parent) + _ignore_file(file.parent, ".gitignore"))
 
@@ -73,7 +78,7 @@ def _walk(top: Path, settings: Settings) -> Iterator[Path]:
 
 def _inherited(top: Path) -> Ignores:
     """The ignore files above `top` in its repository, unless they hide the very folder asked for."""
-    root = next((folder for folder in (top, *top.parents) if os.path.lexists(folder / ".git")), None)
+    root = root_of(top)
     if root is None:
         return ()
     ignores = _ignore_file(root, ".git/info/exclude")

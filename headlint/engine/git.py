@@ -21,10 +21,6 @@ _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR
 Listing = dict[str, str]
 
 
-def root_of(folder: Path) -> Path | None:
-    return next((above for above in (folder, *folder.parents) if os.path.lexists(above / ".git")), None)
-
-
 class Revision:
     """`ref` in the repository at `root`. Failures of git raise `UsageError`."""
 

@@ -1,6 +1,7 @@
 """The JSON report. Its fields are stable; schemas/check-report.schema.json describes them."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,9 +16,13 @@ def render(diagnostics: Sequence[Diagnostic], settings: Settings) -> str:
 
 def dump(name: str, rows: Sequence[dict[str, Any]]) -> str:
     """A versioned report with one row on each line."""
-    body = ",".join(f"\n  {json.dumps(row)}" for row in rows) + "\n" * bool(rows)
-    body = body.replace("##[", "#\\u0023[")  # A CI runner obeys this anywhere in a line of its log.
+    body = ",".join(f"\n  {encoded(row)}" for row in rows) + "\n" * bool(rows)
     return f'{{"version": 1, "{name}": [{body}]}}\n'
+
+
+def encoded(value: object, indent: int | None = None) -> str:
+    # A CI runner obeys `##[command]` anywhere in a line of its log.
+    return re.sub(r"##(?=(?:vso)?\[)", r"#\\u0023", json.dumps(value, indent=indent))
 
 
 def finding(one: Diagnostic) -> dict[str, Any]:

@@ -1,14 +1,13 @@
 """What the formats for code hosts have in common."""
 
-import json
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from headlint.engine.diagnostic import Diagnostic
-from headlint.report.json import finding
+from headlint.engine.discovery import root_of
+from headlint.report.json import encoded, finding
 
 # A finding as the JSON report has it, which is all that a review of a fork gets to see.
 Row = dict[str, Any]
@@ -25,8 +24,7 @@ def rows(diagnostics: Sequence[Diagnostic]) -> list[Row]:
 
 
 def repository_root() -> Path:
-    here = Path.cwd()
-    return next((folder for folder in (here, *here.parents) if os.path.lexists(folder / ".git")), here)
+    return root_of(Path.cwd()) or Path.cwd()
 
 
 def from_root(path: str, root: Path) -> str:
@@ -53,5 +51,4 @@ def worst_first(found: Sequence[Row]) -> list[Row]:
 
 
 def as_json(report: object) -> str:
-    # A CI runner obeys `##[command]` anywhere in a line of its log.
-    return re.sub(r"##(?=(?:vso)?\[)", r"#\\u0023", json.dumps(report, indent=2)) + "\n"
+    return encoded(report, indent=2) + "\n"

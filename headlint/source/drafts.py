@@ -128,7 +128,7 @@ def command_line(frame: Frame, method: str, arguments: Arguments, at: At) -> Val
     if not flags:
         return OPAQUE
     key = flags[0][0][2:].replace("-", "_")
-    key = dest if isinstance(dest := arguments.value(99, "dest"), str) else key
+    key = dest if isinstance(dest := arguments.keyword("dest"), str) else key
     if frame.parser is None or key in frame.parser.fields:  # A flag that comes again is another parser's.
         frame.parser = Record("config", "the argument parser", open=False)
         start(frame, frame.parser, Draft("flags", at, "arguments"))

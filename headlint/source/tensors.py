@@ -337,7 +337,7 @@ def function(frame: Frame, name: str, arguments: Arguments, at: At) -> Value:
                 sites.scaled(frame, value, query)
     if name == "rearrange" and len(tensors) == 1 and isinstance(pattern := arguments.value(1), str):
         for axis in "".join(_LAST_GROUP.findall(pattern)).split():
-            _check_groups(frame, tensors[0], arguments.value(99, axis), at)
+            _check_groups(frame, tensors[0], arguments.keyword(axis), at)
     if name in _PRODUCTS:
         return _product(values)
     if streams >= {"q", "v"}:

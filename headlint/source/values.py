@@ -236,6 +236,9 @@ class Arguments:
             return self.positional[position]
         return next((self.named[name] for name in names if name in self.named), None)
 
+    def keyword(self, name: str) -> Value:
+        return self.named[name][0] if name in self.named else OPAQUE
+
     def value(self, position: int, *names: str) -> Value:
         found = self.find(position, *names)
         return found[0] if found else OPAQUE
