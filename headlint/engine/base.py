@@ -10,7 +10,7 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
-from headlint.engine import json_configs
+from headlint.engine import json_configs, registry
 from headlint.engine.diagnostic import Diagnostic
 from headlint.engine.discovery import root_of
 from headlint.engine.git import Revision
@@ -140,8 +140,7 @@ def check_against_base(
     with snapshot(revisions, files) as place:
         # Plugins are code, so they still come from the working tree.
         plugins = [
-            os.fspath(settings.root / name) if "/" in name or name.endswith(".py") else name
-            for name in settings.plugins
+            os.fspath(settings.root / name) if registry.is_path(name) else name for name in settings.plugins
         ]
         then = replace(settings, root=place(settings.root), plugins=plugins, base=None, new_only=False)
         old = check_files([copy for file in files if (copy := place(file)).is_file()], then)

@@ -48,12 +48,14 @@ def selected(settings: Settings) -> dict[str, Rule]:
     return {name: rule for name, rule in rules.items() if name in wanted and name not in settings.ignore}
 
 
+def is_path(plugin: str) -> bool:
+    """As opposed to the name of an installed module."""
+    return "/" in plugin or plugin.endswith(".py")
+
+
 def _plugin_rules(plugin: str, root: Path) -> list[Rule]:
     try:
-        if "/" in plugin or plugin.endswith(".py"):
-            modules = list(_modules_at(root / plugin))
-        else:
-            modules = list(_installed(plugin))
+        modules = list(_modules_at(root / plugin) if is_path(plugin) else _installed(plugin))
     except Exception as error:
         local = isinstance(error, ModuleNotFoundError) and error.name == plugin and (root / plugin).is_dir()
         cause = f"did you mean `./{plugin}`?" if local else f"{type(error).__name__}: {error}"

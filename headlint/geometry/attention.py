@@ -160,7 +160,7 @@ class Attention:
     def loader(self) -> str:
         """Who builds this, as messages say it: "llama in transformers 5.27.1"."""
         name, loader = self.family.name, self.family.loader
-        if name and loader.startswith("transformers"):
+        if name and self.family.in_transformers:
             return f"{name} in {loader}"
         return loader or name or "the loader"
 

@@ -152,7 +152,7 @@ def _attention(reading: Reading, family: Family, troubles: tuple[Entry, ...]) ->
     component = ".".join(filter(None, [block.document.label, *map(str, block.path), reading.stack.name]))
     model_type = block["model_type"].value
     if not isinstance(model_type, str):
-        model_type = family.name if family.loader.startswith("transformers") else None
+        model_type = family.name if family.in_transformers else None
     return Attention(
         block,
         component,

@@ -243,7 +243,7 @@ def _value(frame: Frame, key: Key) -> Value:
 
 def _as_loaded(record: Record, attention: Attention, *, fill: bool) -> None:
     """Add what the loader of a known family makes of the keys."""
-    stack, measured = attention.stack, attention.family.loader.startswith("transformers")
+    stack, measured = attention.stack, attention.family.in_transformers
     for role in names.NAMES:
         quantity, keys = getattr(attention, role), stack.keys.get(role, ())
         if quantity is None:

@@ -136,7 +136,7 @@ class Weights:
 
 def _is_measured(attention: Attention) -> bool:
     """Whether the loader's defaults are known. Otherwise a value that is not written is only a guess."""
-    return attention.family.loader.startswith("transformers") and not attention.remote
+    return attention.family.in_transformers and not attention.remote
 
 
 def split_of(attention: Attention) -> Split | None:
