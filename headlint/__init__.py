@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from headlint.engine.diagnostic import Diagnostic
-from headlint.errors import UsageError
+from headlint.core.diagnostic import Diagnostic
+from headlint.core.errors import UsageError
 
 __all__ = ["Diagnostic", "UsageError", "check"]
 __version__ = "0.1.0"
@@ -23,7 +23,7 @@ def check(
     Settings come from `config` or the nearest settings file, unless `isolated`.
     Raises `UsageError` where the command exits with 2.
     """
-    from headlint.engine import run, settings
+    from headlint.engine import run, settings_file
 
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return run.check([os.fspath(path) for path in listed], settings.load(config, isolated=isolated))
+    return run.check([os.fspath(path) for path in listed], settings_file.load(config, isolated=isolated))

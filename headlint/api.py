@@ -1,14 +1,15 @@
 """All that a rule or a plugin imports. docs/writing-a-rule.md lists the attributes that are stable."""
 
+from headlint.core.diagnostic import Severity
+from headlint.core.document import Document, Edit, Key, Repair, shown
+from headlint.core.finding import Finding
+from headlint.core.text import Span
 from headlint.engine.context import Context
-from headlint.engine.diagnostic import Severity
-from headlint.engine.rule import Example, Finding, rule
+from headlint.engine.rule import Example, rule
 from headlint.geometry.attention import Attention, Origin, Quantity
 from headlint.geometry.cache import bytes_per_token, readable_size
 from headlint.geometry.numbers import divisors, either, multiples
-from headlint.kernels.plan import Split, Verdict
-from headlint.readers.document import Document, Edit, Key, Repair, shown
-from headlint.readers.text import Span
+from headlint.launch.plan import Split, Verdict
 from headlint.source.site import Site
 
 __all__ = [

@@ -24,10 +24,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from headlint.core.settings import Settings
 from headlint.engine import run
+from headlint.engine.contents import Reader
 from headlint.engine.context import Context
-from headlint.engine.settings import Settings
 from headlint.weights import pairing
+from headlint.workspace.files import Workspace
 
 Shapes = dict[str, list[int]]
 Config = dict[str, Any]
@@ -126,7 +128,7 @@ def update() -> None:
 
 
 def _misfits(folder: str) -> Iterator[str]:
-    context = Context(_SETTINGS)
+    context = Context(Reader(Workspace(), _SETTINGS))
     for one in run.inspect([folder], _SETTINGS)[0]:
         weights = context.weights(one)
         if weights and (weights.mismatches or weights.depth_differs) and one.family.name:

@@ -25,9 +25,9 @@ from families import trial
 from families.subject import Subject, changed
 from families.trial import Config
 
+from headlint.core.diagnostic import Severity
+from headlint.core.settings import Settings
 from headlint.engine import run
-from headlint.engine.diagnostic import Severity
-from headlint.engine.settings import Settings
 from headlint.geometry import table
 
 CAUGHT_BAR, SPARED_BAR = 0.97, 0.995

@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from headlint.errors import UsageError
+from headlint.core.errors import UsageError
 from headlint.kernels import table, trials
 from headlint.kernels.results import KERNEL_NAMES, Result, Trial
 from headlint.kernels.shape import Shape

@@ -5,7 +5,7 @@ import pytest
 from fake_github import model
 from jsonschema import Draft4Validator
 
-from headlint import bundled
+from headlint.core import bundled
 from headlint.report.markdown import escape
 
 LINE = json.dumps({"name": "é😀"} | model(num_key_value_heads=7), ensure_ascii=False)

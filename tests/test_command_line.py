@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 import headlint
-from headlint import bundled
+from headlint.core import bundled
 from headlint.engine import workers
 
 GOOD = {"model_type": "llama", "hidden_size": 3584, "num_attention_heads": 28, "num_key_value_heads": 7}

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 from fake_github import model
 
+from headlint.core.text import HUB
+from headlint.engine import rounds
 from headlint.engine import run as engine
-from headlint.fixes import rounds
-from headlint.readers.text import shown_as
+from headlint.workspace.stores import Elsewhere, held
 
 UNSAFE = ("check", "--fix", "--unsafe-fixes")
 BROKEN = model(num_key_value_heads=7)
@@ -96,11 +97,16 @@ def test_the_hugging_face_cache_is_left_alone(project, blob):
     assert "config.json: not fixed: it is in the Hugging Face cache" in result.err
 
 
-def test_a_copy_from_the_hub_is_left_alone(project):
-    path = project.write("scratch/config.json", BROKEN)
-    with shown_as(path.parent, "hf://acme/tiny"):
-        assert "hf://acme/tiny/config.json: not fixed" in project.run(*UNSAFE).err
-    assert read(path) == BROKEN
+def test_a_model_on_the_hub_is_left_alone(project):
+    folder = HUB / "acme/tiny"
+
+    def check(workspace):
+        workspace.mount(folder, Elsewhere({folder / "config.json": held(json.dumps(BROKEN).encode())}))
+        return engine.check([str(folder)], engine.Settings(), workspace)
+
+    outcome = rounds.fix(check, unsafe=True, write=True)
+    assert "on the Hub" in outcome.refused["hf://acme/tiny/config.json"]
+    assert len(outcome.remaining) == 1
 
 
 @pytest.mark.parametrize("after_checks", [1, 2])
@@ -108,8 +114,8 @@ def test_a_file_that_changed_meanwhile_is_left_alone(project, after_checks):
     path, other = project.write("a/config.json", BROKEN), project.write("b/config.json", BROKEN)
     theirs, checks = model(num_key_value_heads=5), []
 
-    def check():
-        checks.append(engine.check(["."], engine.Settings()))
+    def check(workspace):
+        checks.append(engine.check(["."], engine.Settings(), workspace))
         if len(checks) == after_checks:
             project.write("a/config.json", theirs)
         return checks[-1]
@@ -146,7 +152,7 @@ def test_a_plugins_bad_fix_is_not_written(project, text, why):
         "bad.py",
         f"""
 from headlint.api import Document, Finding, Repair, Severity, rule
-from headlint.readers.document import Edit
+from headlint.core.document import Edit
 
 @rule("acme/bad", severity=Severity.ERROR, on=Document)
 def check(document, context):

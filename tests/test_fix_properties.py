@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from headlint.core.text import TextFile
 from headlint.fixes.edits import applied
 from headlint.fixes.keys import edits_for
 from headlint.readers import json_file, yaml_file
-from headlint.readers.text import TextFile
 
 SEEDS = range(6)
 

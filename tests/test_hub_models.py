@@ -186,14 +186,17 @@ def test_missing_extra_is_named(project, monkeypatch):
     ],
 )
 def test_released_model_is_clean_until_its_config_is_edited(project, name, key):
-    from headlint.engine.hub import fetched
+    from headlint.engine import hub, run
+    from headlint.workspace.files import Workspace
 
     try:
         huggingface_hub.model_info(name, timeout=10)
     except Exception as error:
         pytest.skip(f"the Hub cannot be reached: {error}")
-    with fetched([f"hf://{name}"]) as [folder]:
-        assert project.loud(folder) == []
-        config = json.loads((project.root / folder / "config.json").read_bytes())
-        project.write(f"{folder}/config.json", config | {key: 2 * config[key]})
-        assert "weights-mismatch" in {found["rule"] for found in project.loud(folder)}
+    workspace, address = Workspace(), f"hf://{name}"
+    file = hub.mount(workspace, address) / "config.json"
+    config = json.loads(workspace.read(file, 1 << 20))
+    edited = workspace.edited({file: json.dumps(config | {key: 2 * config[key]}).encode()})
+    before, after = (run.check([address], run.Settings(), one) for one in (workspace, edited))
+    assert [found for found in before if found.severity != "note"] == []
+    assert "weights-mismatch" in {found.rule for found in after}

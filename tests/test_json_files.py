@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from headlint.core.text import TextFile
 from headlint.readers import json_file
-from headlint.readers.text import TextFile
 
 BAD = {"name": "é😀", "model_type": "llama", "num_attention_heads": 32, "num_key_value_heads": 5}
 CLEAN = json.dumps(BAD, indent=2, ensure_ascii=False)

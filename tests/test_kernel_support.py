@@ -1,6 +1,7 @@
 import pytest
 
-from headlint.kernels import frameworks, table
+from headlint.kernels import table
+from headlint.launch import frameworks
 
 
 def llama(head_dim, heads=32, kv_heads=8, **more):

@@ -8,8 +8,9 @@ from dataclasses import fields
 import pytest
 import write_rule_pages
 
-from headlint import api, bundled
-from headlint.engine.settings import Settings
+from headlint import api
+from headlint.core import bundled
+from headlint.core.settings import Settings
 
 
 def blocks(page, language):

@@ -5,8 +5,9 @@ import random
 import pytest
 from checkpoints import SMOL, entries, framed, llama, pointer, save
 
+from headlint.core.errors import Unreadable
 from headlint.readers.safetensors import MAX_HEADER_BYTES, read_header
-from headlint.readers.text import Unreadable
+from headlint.workspace.files import Workspace
 
 
 def one(**fields):
@@ -67,12 +68,15 @@ def test_weights_that_are_no_file_are_not_checked(project, make):
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_lfs_pointer_has_no_header(project, line_end):
-    assert read_header(project.write("model.safetensors", pointer(b"x").replace("\n", line_end))) is None
+    assert (
+        read_header(Workspace(), project.write("model.safetensors", pointer(b"x").replace("\n", line_end)))
+        is None
+    )
 
 
 def test_header_of_a_huge_file_is_read_alone(tmp_path):
     shapes = llama(16384, 16384, 2048, count=126)
-    read = read_header(save(tmp_path / "model.safetensors", shapes))
+    read = read_header(Workspace(), save(tmp_path / "model.safetensors", shapes))
     assert {name: list(tensor.shape) for name, tensor in read.items()} == shapes
 
 
@@ -128,7 +132,10 @@ def test_fuzzed_files_are_read_as_safetensors_reads_them(tmp_path):
         file.unlink(missing_ok=True)  # Overwriting makes some file systems wait for the disk.
         file.write_bytes(raw := damaged(rng))
         try:
-            ours = {name: (tensor.dtype, list(tensor.shape)) for name, tensor in read_header(file).items()}
+            ours = {
+                name: (tensor.dtype, list(tensor.shape))
+                for name, tensor in read_header(Workspace(), file).items()
+            }
         except Unreadable:
             ours = None
         try:

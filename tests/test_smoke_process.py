@@ -7,7 +7,7 @@ import pytest
 from jsonschema import validate
 from worker_doubles import WITHOUT_TORCH, executable, interpreter, starts, write_models
 
-from headlint import bundled
+from headlint.core import bundled
 from headlint.kernels import worker
 
 

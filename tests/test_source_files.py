@@ -9,6 +9,7 @@ import pytest
 from source_cases import WIDE
 
 from headlint.source import parsing, signs
+from headlint.workspace.files import Workspace
 
 CODE = 'def size(config):\n    é = "😀"; return config.hidden_size // config.num_attention_heads\n'
 FAULT = "config.hidden_size // config.num_attention_heads"
@@ -206,7 +207,7 @@ def test_a_function_parsed_alone_is_the_one_in_the_whole_tree(project):
     method = "".join(f"    {line}\n" for line in CODE.split("\n"))
     text = "".join(FILLER[0].format(n=n) for n in range(parsing.OUTLINED_FROM // 50))
     text += f"class Holder:\n    @decorated\n{method}    after = 1\n"
-    source = parsing.load(project.write("model.py", text))
+    source = parsing.load(Workspace(), project.write("model.py", text))
     function, whole = source.tree.body[-1].body[0], ast.parse(text).body[-1].body[0]
     assert not function.args.args
     source.complete(function)

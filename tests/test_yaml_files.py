@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from headlint.engine import yaml_configs
-from headlint.engine.settings import Settings
-from headlint.kernels import frameworks
+from headlint.launch import frameworks
+from headlint.readers import yaml_configs
+from headlint.workspace.files import Workspace
 
 FAULTY = "# modèle 😀\nmodel:\n  hidden_size: 3584\n  num_attention_heads: 28\n  num_query_groups: 8\n"
 
@@ -136,4 +136,4 @@ def test_every_setting_that_meets_a_model_is_parsed(project, path):
     text = "2"
     for name in reversed(path.strip(".").split(".")):
         text = f"{{{name}: {text}}}"
-    assert yaml_configs.read(project.write("settings.yaml", text), Settings()).documents
+    assert yaml_configs.read(Workspace(), project.write("settings.yaml", text))[0]

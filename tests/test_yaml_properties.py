@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from headlint.core.errors import Unreadable
+from headlint.core.text import TextFile
 from headlint.geometry.resolve import resolve
 from headlint.readers import yaml_file
-from headlint.readers.text import TextFile, Unreadable
 
 NAMES = ["num_heads", "--hidden-size", "dim", "n_heads", "model", "größe", "头", "a b", "x:y", "😀", "attn"]
 SCALARS = [0, 7, -1, 4096, 0.5, True, None, "32", "word", "é😀", "a # b", "two\nlines", "it's", "", "x: y"]

@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from headlint.core.document import UNKNOWN
+from headlint.core.errors import Malformed, Unreadable
+from headlint.core.text import TextFile
 from headlint.readers import yaml_file
-from headlint.readers.document import UNKNOWN
-from headlint.readers.text import Malformed, TextFile, Unreadable
 
 
 def parse(text):

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from headlint import __version__
-from headlint.errors import UsageError
+from headlint.core.errors import UsageError
 
 _COMMANDS = {
     "check": "report faults in configs, recipes and model source",
@@ -39,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = import_module(f"headlint.cli.{arguments.command}").run(arguments)
         sys.stdout.flush()
     except UsageError as error:
-        from headlint.report.terminal import printable
+        from headlint.core.text import printable
 
         print(f"headlint: {printable(str(error))}", file=sys.stderr)
         return 2

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from headlint.cli import options
+from headlint.core.diagnostic import Diagnostic, Severity
+from headlint.core.settings import Settings
 from headlint.engine import run as engine
-from headlint.engine.diagnostic import Diagnostic, Severity
-from headlint.engine.settings import Settings
 
 # Each is a module in `headlint.report` with `render(diagnostics, settings) -> str`.
 FORMATS = ("full", "concise", "json", "github", "sarif", "rdjson", "gitlab")
@@ -45,11 +45,13 @@ def _report(found: Sequence[Diagnostic], arguments: argparse.Namespace, settings
 
 def _fix(arguments: argparse.Namespace, settings: Settings) -> int:
     """What was done goes to stderr, so that stdout stays a report or a patch."""
-    from headlint.fixes import diff, rounds
-    from headlint.report.terminal import counted, printable
+    from headlint.core.text import printable
+    from headlint.engine import rounds
+    from headlint.report import diff
+    from headlint.report.terminal import counted
 
     outcome = rounds.fix(
-        lambda: engine.check(arguments.paths, settings),
+        lambda workspace: engine.check(arguments.paths, settings, workspace),
         unsafe=arguments.unsafe_fixes,
         write=not arguments.diff,
     )

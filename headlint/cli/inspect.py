@@ -5,11 +5,11 @@ import re
 import sys
 
 from headlint.cli import options
+from headlint.core.text import printable
 from headlint.engine import run as engine
 from headlint.report import comparison
 from headlint.report.concise import place
 from headlint.report.json import dump
-from headlint.report.terminal import printable
 
 _ELEMENT_BYTES = {
     **dict.fromkeys(["fp32", "float32"], 4.0),

@@ -3,8 +3,8 @@
 import argparse
 from dataclasses import fields, replace
 
-from headlint.engine import settings
-from headlint.engine.settings import Settings
+from headlint.core.settings import Settings
+from headlint.engine import settings_file
 
 
 def add_paths(parser: argparse.ArgumentParser) -> None:
@@ -63,7 +63,7 @@ def positive(text: str) -> int:
 
 
 def settings_from(arguments: argparse.Namespace) -> Settings:
-    saved = settings.load(arguments.config, isolated=arguments.isolated)
+    saved = settings_file.load(arguments.config, isolated=arguments.isolated)
     given = {
         field.name: value for field in fields(Settings) if (value := getattr(arguments, field.name, None))
     }

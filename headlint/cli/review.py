@@ -6,9 +6,9 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from headlint.cli import check, options
+from headlint.core.errors import UsageError
+from headlint.core.text import TextFile
 from headlint.engine import run as engine
-from headlint.errors import UsageError
-from headlint.readers.text import TextFile
 from headlint.report import github, services
 from headlint.review import pull
 from headlint.review.client import ApiError, Client

@@ -3,8 +3,8 @@
 import argparse
 
 from headlint.cli import options
+from headlint.core.errors import UsageError, unknown_name
 from headlint.engine import registry
-from headlint.errors import UsageError, unknown_name
 from headlint.report.explanation import explain
 from headlint.report.terminal import paint
 

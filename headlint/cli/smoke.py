@@ -5,15 +5,15 @@ import sys
 from contextlib import closing
 
 from headlint.cli import options
+from headlint.core.errors import UsageError
+from headlint.core.text import printable
 from headlint.engine import run as engine
-from headlint.errors import UsageError
 from headlint.geometry.attention import Attention
 from headlint.kernels import trials
 from headlint.kernels.measure import half_dtype
 from headlint.kernels.results import Result, Trial
 from headlint.kernels.shape import Shape, shape_of
 from headlint.report.smoke import CPU_CAVEAT, SmokeReport, model_name
-from headlint.report.terminal import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

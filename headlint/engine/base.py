@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
-from headlint.engine import json_configs, registry
-from headlint.engine.diagnostic import Diagnostic
-from headlint.engine.discovery import root_of
-from headlint.engine.git import Revision
-from headlint.engine.settings import Settings
-from headlint.errors import UsageError
+from headlint.core.document import Document
+from headlint.core.errors import Unreadable, UsageError, not_checked
+from headlint.core.settings import Settings
+from headlint.core.text import decode
 from headlint.geometry.attention import Attention
-from headlint.geometry.resolve import resolve
-from headlint.readers import json_file
-from headlint.readers.document import Document
-from headlint.readers.text import Unreadable, decode, display_path, not_checked
+from headlint.geometry.models import Models
+from headlint.readers import json_configs, json_file
 from headlint.weights.files import saved_weights
+from headlint.workspace.files import root_of
+from headlint.workspace.git import Revision
 
 WeightsState = Literal["unchanged", "changed", "untracked", "absent"]
 
@@ -29,9 +25,9 @@ WeightsState = Literal["unchanged", "changed", "untracked", "absent"]
 class Before:
     """A geometry at the base revision."""
 
-    def __init__(self, attention: Attention, revision: Revision, release: str | None) -> None:
+    def __init__(self, attention: Attention, revision: Revision, models: Models) -> None:
         self.attention = attention
-        self._release = release
+        self._models = models
         self._revision = revision
 
     @property
@@ -62,13 +58,13 @@ class Before:
             saving = revision.last_change([config.parent / name for name in names]) if names else None
         except UsageError:  # The base is a tree, and has no history.
             return []
-        found = _geometries_at(saving, config, self._release) if saving else []
+        found = _geometries_at(saving, config, self._models) if saving else []
         return [one for one in found if one.component == self.attention.component]
 
 
 class Base:
-    def __init__(self, settings: Settings) -> None:
-        self._release = settings.transformers_version
+    def __init__(self, settings: Settings, models: Models) -> None:
+        self._models = models
         self._revision_at = cache(lambda root: Revision(root, settings.base or "HEAD"))
         # Rules and repairs ask about one file many times, and then never again.
         self._geometries = lru_cache(maxsize=8)(self._read)
@@ -93,23 +89,22 @@ class Base:
         if not (root := root_of(disk.parent)):
             return []
         revision = self._revision_at(root)
-        return [Before(one, revision, self._release) for one in _geometries_at(revision, disk, self._release)]
+        return [Before(one, revision, self._models) for one in _geometries_at(revision, disk, self._models)]
 
 
-def _geometries_at(revision: Revision, disk: Path, release: str | None) -> list[Attention]:
+def _geometries_at(revision: Revision, disk: Path, models: Models) -> list[Attention]:
     try:
         raw = revision.read(blob, json_configs.MAX_BYTES) if (blob := revision.blob_of(disk)) else b""
     except UsageError as error:
         raise not_checked(disk, str(error)) from None
-    return [one for document in (_documents(disk, raw) if raw else []) for one in resolve(document, release)]
+    return [one for document in (_documents(disk, raw) if raw else []) for one in models.of(document)]
 
 
 def _documents(disk: Path, raw: bytes) -> list[Document]:
     with suppress(Unreadable):
         if disk.name.lower().endswith(".json"):
             return json_file.parse(decode(disk, raw))
-        from headlint.engine import yaml_configs
-        from headlint.readers import yaml_file
+        from headlint.readers import yaml_configs, yaml_file
 
         if len(raw) <= yaml_configs.MAX_BYTES:
             return yaml_file.parse(decode(disk, raw))
@@ -123,45 +118,3 @@ def _distance(one: Attention, other: Attention) -> tuple[int, int]:
         sum(left.value != right.value for left, right in known),
         sum(left.key.path != right.key.path for left, right in known),
     )
-
-
-def check_against_base(
-    files: list[Path], settings: Settings, check_files: Callable[[list[Path], Settings], list[Diagnostic]]
-) -> list[Diagnostic]:
-    """The findings in `files`; under `--new-only`, without those that the base revision has too."""
-    if not settings.base:
-        raise UsageError("--new-only needs --base REF, the revision whose findings are old")
-    revisions = _revisions(files, settings.base)
-    found = check_files(files, settings)
-    if not settings.new_only or not found:
-        return found
-    from headlint.engine.snapshot import snapshot
-
-    with snapshot(revisions, files) as place:
-        # Plugins are code, so they still come from the working tree.
-        plugins = [
-            os.fspath(settings.root / name) if registry.is_path(name) else name for name in settings.plugins
-        ]
-        then = replace(settings, root=place(settings.root), plugins=plugins, base=None, new_only=False)
-        old = check_files([copy for file in files if (copy := place(file)).is_file()], then)
-    known = {_identity(one) for one in old}
-    return [one for one in found if _identity(one) not in known]
-
-
-def _identity(one: Diagnostic) -> tuple[str, ...]:
-    """With the message, since another wrong value at the same key is another fault."""
-    return one.fingerprint, one.severity, one.message
-
-
-def _revisions(files: list[Path], ref: str) -> list[Revision]:
-    """`ref` in each repository that has it. One must, though a submodule or a nested clone need not."""
-    roots = {root_of(folder) for folder in {file.parent for file in files} or {Path.cwd()}}
-    revisions = [Revision(root, ref) for root in sorted(filter(None, roots))]
-    if not revisions:
-        place = display_path(files[0]) if files else "the working directory"
-        raise UsageError(f"--base {ref}: {place} is not in a git repository")
-    existing = [revision for revision in revisions if revision.tree]
-    # Before the first commit there is no HEAD, and everything is new.
-    if not existing and ref != "HEAD":
-        raise UsageError(f"--base {ref}: git knows no such revision; in a shallow clone, fetch it first")
-    return existing

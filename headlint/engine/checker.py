@@ -1,89 +1,37 @@
-"""Runs the selected rules over one file."""
+"""From one file to its diagnostics: with their fixes, fingerprints and the user's ignores."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
-from headlint.engine import contents, ignores, registry
-from headlint.engine.context import Context
-from headlint.engine.diagnostic import Diagnostic, Fix, Related, Severity, in_order
-from headlint.engine.notices import RULE_FAILED
-from headlint.engine.rule import Check, Finding, Located
-from headlint.engine.settings import Settings
+from headlint.core.diagnostic import Diagnostic, Fix, Related, Severity, in_order
+from headlint.core.document import Document, Key
+from headlint.core.errors import Unreadable
+from headlint.core.finding import Located, span_of
+from headlint.core.text import Span, TextFile
+from headlint.engine import ignores, registry
+from headlint.engine.rule_runner import Raised, RuleRunner
 from headlint.geometry import table
 from headlint.geometry.attention import Attention, Quantity
-from headlint.geometry.resolve import resolve
-from headlint.readers.document import Document, Key, Repair
-from headlint.readers.text import Span, TextFile, Unreadable
 
 
-class Raised(NamedTuple):
-    """A finding with the rule and the subject that it came from, and its severity under the settings."""
-
-    rule: str
-    severity: Severity
-    finding: Finding
-    subject: object
-
-
-class Checker:
-    def __init__(self, settings: Settings, context: Context) -> None:
-        self.settings = settings
-        self.context = context
-        self.rules = registry.selected(settings)
-        self._checks = [check for rule in self.rules.values() for check in rule.checks]
-
+class Checker(RuleRunner):
     def check(self, disk: Path) -> list[Diagnostic]:
         try:
-            held = contents.read(disk, self.settings)
+            held = self.context.reader.read(disk)
             found = [
                 one for document in held.documents for one in self._diagnose(self.judge(document), document)
             ]
-            found += self._diagnose(self._run(held.sites, TextFile.of(disk)) if held.sites else [], None)
+            found += self._diagnose(self.run(held.sites, TextFile.of(disk)) if held.sites else [], None)
         except Unreadable as error:
             return self._settled([Diagnostic(error.rule, Severity.ERROR, error.span, error.message)])
         if held.comments:
             found = ignores.apply(found, held.comments, self.rules, registry.built_in())
         return self._settled(found)
-
-    def judge(self, document: Document) -> list[Raised]:
-        """What the rules find in a document and in the geometries that it resolves to."""
-        return self._run([document, *self.context.resolve(document)], document.file)
-
-    def ignores(self, rule: str, disk: Path) -> bool:
-        patterns = [pattern for pattern, names in self.settings.per_path_ignores.items() if rule in names]
-        return rule not in self.rules or self.settings.matches(patterns, disk)
-
-    def _run(self, subjects: Iterable[object], file: TextFile) -> list[Raised]:
-        return [
-            Raised(rule, Severity(self.settings.severity.get(rule, severity)), finding, subject)
-            for subject in subjects
-            for check in self._checks
-            if isinstance(subject, check.subject)
-            for rule, severity, finding in self._guarded(check, subject, file)
-        ]
-
-    def _guarded(
-        self, check: Check, subject: object, file: TextFile
-    ) -> Iterator[tuple[str, Severity, Finding]]:
-        try:
-            for finding in check.function(subject, self.context) or ():
-                # A plugin's mistakes must show here, where the rule can be named.
-                for place in (finding.at, *filter(None, finding.related.values())):
-                    _span(place)
-                if not isinstance(finding.repairs, Sequence) or {*map(type, finding.repairs)} - {Repair}:
-                    raise TypeError("`repairs` must be a list of Repair")
-                yield check.rule, Severity(finding.severity or check.severity), finding
-        except Unreadable as error:  # A file that the rule asked for, such as the weights.
-            yield error.rule, Severity.ERROR, Finding(error.message, at=error.span)
-        except Exception as error:
-            message = f"rule `{check.rule}` raised {type(error).__name__}: {error}"
-            yield RULE_FAILED.id, RULE_FAILED.severity, Finding(message, at=Span(file))
 
     def _diagnose(self, all_raised: list[Raised], document: Document | None) -> Iterator[Diagnostic]:
         loud = [raised for raised in all_raised if raised.severity is not Severity.NOTE]
@@ -95,9 +43,9 @@ class Checker:
         remarks = self._release_remarks(loud, document) if loud and document else {}
         for raised, fix in zip(all_raised, fixes, strict=True):
             finding = raised.finding
-            span = _span(finding.at)
+            span = span_of(finding.at)
             places = [(at, label) for label, at in finding.related.items() if at and _is_written(at)]
-            related = tuple(Related(_span(at), label) for at, label in places if _span(at) != span)
+            related = tuple(Related(span_of(at), label) for at, label in places if span_of(at) != span)
             message = f"{finding.message}{self._weights_remark(raised)}{remarks.get(id(raised), '')}"
             yield Diagnostic(raised.rule, raised.severity, span, message, related, fix, _anchor(finding.at))
 
@@ -122,8 +70,8 @@ class Checker:
         for release in table.releases() if measured else ():
             if table.load(release) is current:
                 continue
-            there = [one for one in resolve(document, release) if one.family.ran]
-            same = {(raised.rule, raised.severity) for raised in self._run(there, document.file)}
+            there = [one for one in self.context.reader.models.of(document, release) if one.family.ran]
+            same = {(raised.rule, raised.severity) for raised in self.run(there, document.file)}
             for raised, component in measured:
                 if (raised.rule, raised.severity) not in same and any(
                     one.component == component for one in there
@@ -153,10 +101,6 @@ class Checker:
         return settled
 
 
-def _span(at: Located | Span) -> Span:
-    return at if isinstance(at, Span) else at.span
-
-
 def _is_written(at: Located | Span) -> bool:
     return at.written if isinstance(at, Quantity | Key) else True
 
@@ -165,4 +109,4 @@ def _anchor(at: Located | Span) -> str:
     key = at.key if isinstance(at, Quantity) else at
     if isinstance(key, Key):
         return f"{key.document.label}{key.path}"
-    return "".join(_span(at).text.split())
+    return "".join(span_of(at).text.split())

@@ -1,26 +1,21 @@
-"""What a file holds for the rules to look at."""
+"""What the files of a workspace hold for the rules to look at."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib import import_module
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from headlint.engine.settings import Settings
-from headlint.readers.document import Document
-from headlint.readers.text import Span, not_checked
-
-if TYPE_CHECKING:
-    from headlint.source.site import Site
-
-# Each has `read(disk, settings) -> Contents`, and is imported when its first file is met.
-_READERS = {
-    ".json": "headlint.engine.json_configs",
-    ".yaml": "headlint.engine.yaml_configs",
-    ".yml": "headlint.engine.yaml_configs",
-    ".py": "headlint.source.reader",
-}
+from headlint.core.document import Document
+from headlint.core.errors import not_checked
+from headlint.core.settings import Settings
+from headlint.core.text import Span
+from headlint.geometry.family import Family
+from headlint.geometry.models import Models
+from headlint.readers import json_configs
+from headlint.source.site import Site
+from headlint.workspace.files import Workspace
 
 
 class Contents(NamedTuple):
@@ -30,13 +25,37 @@ class Contents(NamedTuple):
     comments: Sequence[Span] = ()
 
 
-def read(disk: Path, settings: Settings) -> Contents:
-    """Empty for a file that has nothing to do with attention. Raises `Unreadable`."""
-    reader = _READERS.get(disk.name[disk.name.rfind(".") :].lower())
-    if reader is None:
+class Reader:
+    """Each format's own reader is imported when its first file is met."""
+
+    def __init__(self, workspace: Workspace, settings: Settings) -> None:
+        self.workspace = workspace
+        self.settings = settings
+        self.models = Models(workspace, settings.transformers_version, cache(self._read_class))
+
+    def read(self, disk: Path) -> Contents:
+        """Empty for a file that has nothing to do with attention. Raises `Unreadable`."""
+        try:
+            match disk.name.rpartition(".")[2].lower():
+                case "json":
+                    return Contents(self.workspace.parsed(json_configs.read, disk))
+                case "yaml" | "yml":
+                    from headlint.readers import yaml_configs
+
+                    documents, comments = self.workspace.parsed(yaml_configs.read, disk)
+                    return Contents(documents, comments=comments)
+                case "py":
+                    return self._read_python(disk)
+        except (RecursionError, MemoryError):
+            raise not_checked(disk, "it is too large or too deeply nested") from None
         raise not_checked(disk, "the folder cannot be listed")
-    try:
-        contents: Contents = import_module(reader).read(disk, settings)
-    except (RecursionError, MemoryError):
-        raise not_checked(disk, "it is too large or too deeply nested") from None
-    return contents
+
+    def _read_python(self, disk: Path) -> Contents:
+        from headlint.source import reader
+
+        return Contents(*reader.read(self.workspace, disk, self.settings))
+
+    def _read_class(self, target: str, near: Path) -> Family | None:
+        from headlint.source.targets import family_of
+
+        return family_of(self.workspace, target, near)

@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from headlint.engine.settings import Settings, compiled
-from headlint.errors import UsageError
-from headlint.readers.text import decode
+from headlint.core.errors import UsageError
+from headlint.core.settings import Settings, compiled
+from headlint.core.text import decode
+from headlint.workspace.files import Workspace, root_of
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -29,37 +30,29 @@ _TOOL_FOLDERS = {
 Ignores = tuple[tuple[Path, "GitIgnoreSpec"], ...]
 
 
-def discover(paths: Sequence[str], settings: Settings) -> list[Path]:
+def discover(workspace: Workspace, paths: Sequence[str], settings: Settings) -> list[Path]:
     """Absolute paths, each once. A named file is read even if git ignores it, but not if it is excluded."""
     found: list[Path] = []
     for name in paths or ["."]:
         path = Path(os.path.normpath(Path(name).absolute()))
-        if not os.path.lexists(path):
+        if workspace.is_folder(path):
+            found += sorted(_walk(workspace, path, settings), key=lambda file: file.parts)
+        elif not workspace.is_file(path) and not os.path.lexists(path):
             raise UsageError(f"{name}: no such file or directory")
-        if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where it is not permitted.
-            found += sorted(_walk(path, settings), key=lambda file: file.parts)
         elif path.name.lower().endswith(SUFFIXES):
             found.append(path)
     return [path for path in dict.fromkeys(found) if not settings.matches(settings.exclude, path)]
-
-
-def root_of(folder: Path) -> Path | None:
-    """The root of the git repository that holds `folder`."""
-    return next((above for above in (folder, *folder.parents) if os.path.lexists(above / ".git")), None)
 
 
 def git_ignores(file: Path) -> bool:
     return _ignored(file, False, _inherited(file.parent) + _ignore_file(file.parent, ".gitignore"))
 
 
-def _walk(top: Path, settings: Settings) -> Iterator[Path]:
+def _walk(workspace: Workspace, top: Path, settings: Settings) -> Iterator[Path]:
     pending = [(top, _inherited(top))]
     while pending:
         folder, ignores = pending.pop()
-        try:
-            with os.scandir(folder) as listing:
-                entries = {entry.name: entry.is_dir(follow_symlinks=False) for entry in listing}
-        except OSError:
+        if (entries := workspace.listing(folder)) is None:
             yield folder  # Reading it then says why it was not checked.
             continue
         if folder != top and ("pyvenv.cfg" in entries or "conda-meta" in entries):

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection, Sequence
 
-from headlint.engine.diagnostic import Diagnostic
+from headlint.core.diagnostic import Diagnostic
+from headlint.core.errors import unknown_name
+from headlint.core.text import Span
 from headlint.engine.notices import UNUSED_IGNORE
-from headlint.errors import unknown_name
-from headlint.readers.text import Span
 
 _COMMENT = re.compile(r"#\s*headlint:\s*ignore\b(?:\s*\[([^\]]*)\])?")
 

@@ -1,6 +1,6 @@
 """The findings that the engine raises itself. They are selected, ignored and explained like any rule."""
 
-from headlint.engine.diagnostic import Severity
+from headlint.core.diagnostic import Severity
 from headlint.engine.rule import Rule
 
 SYNTAX_ERROR = Rule(

@@ -11,11 +11,11 @@ from functools import cache
 from pathlib import Path
 from types import ModuleType
 
-from headlint import bundled
+from headlint.core import bundled
+from headlint.core.errors import UsageError, unknown_name
+from headlint.core.settings import Settings
 from headlint.engine.notices import NOTICES
 from headlint.engine.rule import Check, Rule
-from headlint.engine.settings import Settings
-from headlint.errors import UsageError, unknown_name
 
 
 @cache

@@ -13,14 +13,14 @@ from itertools import takewhile
 from operator import add
 from typing import NamedTuple
 
-from headlint.engine.checker import Checker, Raised
-from headlint.engine.diagnostic import Fix, Severity
+from headlint.core.diagnostic import Fix, Severity
+from headlint.core.document import Document, Key, KeyPath, Repair
+from headlint.engine.rule_runner import Raised, RuleRunner
+from headlint.engine.veto import contradicts_weights
 from headlint.fixes import effect
 from headlint.fixes.edits import Uneditable, clash
 from headlint.fixes.keys import edits_for
 from headlint.geometry.attention import Attention, Quantity
-from headlint.readers.document import Document, Key, KeyPath, Repair
-from headlint.weights.veto import contradicts_weights
 
 # For one document: proposals tried, and geometries judged in trying them.
 _TRIALS = 200
@@ -49,7 +49,7 @@ class _State(NamedTuple):
 
 
 def choose_fixes(
-    checker: Checker, all_raised: Sequence[Raised], document: Document | None
+    checker: RuleRunner, all_raised: Sequence[Raised], document: Document | None
 ) -> list[Fix | None]:
     """A fix or None for each finding."""
     chosen = _Search(checker, all_raised, document).fixes() if document else {}
@@ -65,7 +65,7 @@ def _ready(raised: Raised) -> Fix | None:
 
 
 class _Search:
-    def __init__(self, checker: Checker, all_raised: Sequence[Raised], document: Document) -> None:
+    def __init__(self, checker: RuleRunner, all_raised: Sequence[Raised], document: Document) -> None:
         self._checker = checker
         self._disk = document.file.disk
         self._start = _State(document, self._faults(all_raised))

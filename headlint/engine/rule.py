@@ -3,33 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from headlint.engine.diagnostic import Severity
+from headlint.core.diagnostic import Severity
+from headlint.core.finding import Finding
 from headlint.geometry.attention import Attention
-from headlint.readers.document import Repair
-from headlint.readers.text import Span
 
 if TYPE_CHECKING:
     from headlint.engine.context import Context
-
-
-class Located(Protocol):
-    @property
-    def span(self) -> Span: ...
-
-
-@dataclass(frozen=True)
-class Finding:
-    """`related` maps labels to other places; `repairs` are proposals, best first."""
-
-    message: str
-    at: Located | Span
-    related: Mapping[str, Located | Span | None] = field(default_factory=dict)
-    repairs: Sequence[Repair] = ()
-    # Where this finding is milder or graver than its rule.
-    severity: Severity | None = None
 
 
 class Check(NamedTuple):

@@ -2,69 +2,68 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
-from headlint.engine import contents, workers
+from headlint.core.diagnostic import Diagnostic, in_order
+from headlint.core.errors import Unreadable
+from headlint.core.settings import Settings
+from headlint.engine import workers
 from headlint.engine.checker import Checker
+from headlint.engine.companions import companions
+from headlint.engine.contents import Reader
 from headlint.engine.context import Context
-from headlint.engine.diagnostic import Diagnostic, in_order
 from headlint.engine.discovery import discover
-from headlint.engine.settings import Settings
 from headlint.geometry import table
 from headlint.geometry.attention import Attention
-from headlint.geometry.resolve import resolve
 from headlint.kernels.backing import measure_for_check
-from headlint.readers.text import Unreadable
-from headlint.source.pairing import companions
+from headlint.workspace.files import Workspace
 
 
-def check(paths: Sequence[str], settings: Settings) -> list[Diagnostic]:
+def check(paths: Sequence[str], settings: Settings, workspace: Workspace | None = None) -> list[Diagnostic]:
     table.load(settings.transformers_version)  # An unknown release is refused even if no file needs it.
     if settings.targets or settings.gpu or settings.dtype:
-        from headlint.kernels.plan import validate
+        from headlint.launch.plan import validate
 
         validate(settings)
-    with _on_disk(paths) as local:
-        files = discover(local, settings)
-        files = list(dict.fromkeys([*files, *companions(files, settings)]))
-        if not (settings.base or settings.new_only):
-            return check_files(files, settings)
-        from headlint.engine.base import check_against_base
+    workspace = workspace or Workspace()
+    files = _files(workspace, paths, settings)
+    files = list(dict.fromkeys([*files, *companions(workspace, files, settings)]))
+    if not (settings.base or settings.new_only):
+        return check_files(workspace, files, settings)
+    from headlint.engine.new_only import check_against_base
 
-        return check_against_base(files, settings, check_files)
+    return check_against_base(workspace, files, settings, check_files)
 
 
-def check_files(files: list[Path], settings: Settings) -> list[Diagnostic]:
-    measurements = measure_for_check(settings, lambda: _geometries(files, settings)[0])
-    checker = Checker(settings, Context(settings, measurements))
+def check_files(workspace: Workspace, files: list[Path], settings: Settings) -> list[Diagnostic]:
+    reader = Reader(workspace, settings)
+    measurements = measure_for_check(settings, lambda: _geometries(reader, files)[0])
+    checker = Checker(settings, Context(reader, measurements))
     return in_order(workers.check_all(files, checker.check))
 
 
 def inspect(paths: Sequence[str], settings: Settings) -> tuple[list[Attention], list[Unreadable]]:
     """The geometries under `paths`, and the files that could not be read."""
-    with _on_disk(paths) as local:
-        return _geometries(discover(local, settings), settings)
+    workspace = Workspace()
+    return _geometries(Reader(workspace, settings), _files(workspace, paths, settings))
 
 
-def _geometries(files: list[Path], settings: Settings) -> tuple[list[Attention], list[Unreadable]]:
+def _geometries(reader: Reader, files: list[Path]) -> tuple[list[Attention], list[Unreadable]]:
     found, unreadable = [], []
     for file in files:
         try:
-            for document in contents.read(file, settings).documents:
-                found += resolve(document, settings.transformers_version)
+            for document in reader.read(file).documents:
+                found += reader.models.of(document)
         except Unreadable as error:
             unreadable.append(error)
     return found, unreadable
 
 
-@contextmanager
-def _on_disk(paths: Sequence[str]) -> Iterator[Sequence[str]]:
+def _files(workspace: Workspace, paths: Sequence[str], settings: Settings) -> list[Path]:
     if any(path.startswith("hf://") for path in paths):
-        from headlint.engine.hub import fetched
+        from headlint.engine.hub import mount
 
-        with fetched(paths) as local:
-            yield local
-    else:
-        yield paths
+        paths = [os.fspath(mount(workspace, path)) if path.startswith("hf://") else path for path in paths]
+    return discover(workspace, paths, settings)

@@ -10,8 +10,8 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from headlint.engine.diagnostic import Diagnostic
-from headlint.errors import UsageError
+from headlint.core.diagnostic import Diagnostic
+from headlint.core.errors import UsageError
 
 Work = Callable[[Path], list[Diagnostic]]
 

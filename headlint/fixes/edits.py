@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import pairwise
 
-from headlint.readers.document import Edit
+from headlint.core.document import Edit
 
 
 class Uneditable(Exception):

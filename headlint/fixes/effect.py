@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from headlint.core.document import KeyPath
 from headlint.geometry.attention import Attention
 from headlint.geometry.cache import bytes_per_token, readable_size
-from headlint.readers.document import KeyPath
 
 
 def on_cache(before: Sequence[Attention], after: Sequence[Attention]) -> str:

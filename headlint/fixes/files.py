@@ -10,8 +10,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from headlint.readers import json_file
-from headlint.readers.text import UNSAVED, TextFile, Unreadable, decode, read_bytes
+from headlint.core.errors import Unreadable
+from headlint.core.text import TextFile, on_hub
+from headlint.workspace.files import Workspace, real_path
 
 # A repository's own files, and the store that repositories share.
 _HUB_CACHE = re.compile(
@@ -25,7 +26,7 @@ class LeftAlone(Exception):
 
 
 @dataclass
-class Draft:
+class EditedFile:
     """A file as it was read, and its text with the fixes so far."""
 
     original: TextFile
@@ -35,10 +36,10 @@ class Draft:
     text: str
 
     @classmethod
-    def of(cls, file: TextFile) -> Draft:
-        if file.path.startswith("hf://"):
+    def of(cls, file: TextFile) -> EditedFile:
+        if on_hub(file.disk):
             raise LeftAlone("it is on the Hub; clone the repository to fix it")
-        if _HUB_CACHE.search(real_path(file).as_posix()):
+        if _HUB_CACHE.search(real_path(file.disk).as_posix()):
             raise LeftAlone("it is in the Hugging Face cache; copy the file to fix it")
         if not os.access(file.disk, os.W_OK):
             raise LeftAlone("it is read-only" if file.disk.exists() else _CHANGED)
@@ -59,7 +60,7 @@ class Draft:
 
     def save(self) -> None:
         """Replace the file in one step. A symlink stays, and its target is replaced."""
-        target = real_path(self.original)
+        target = real_path(self.original.disk)
         try:
             handle, name = tempfile.mkstemp(dir=target.parent, prefix=".headlint-", suffix=".tmp")
             try:
@@ -80,31 +81,8 @@ class Draft:
             raise LeftAlone(error.strerror or str(error)) from None
 
 
-def real_path(file: TextFile) -> Path:
-    return Path(os.path.realpath(file.disk))
-
-
-def parses(disk: Path) -> bool:
-    """Whether the file parses with its unsaved fixes. The usual readers pass over some broken files."""
-    suffix = disk.name.rpartition(".")[2].lower()
-    try:
-        if suffix == "py":
-            from headlint.source import parsing
-
-            parsing.load(disk, whatever_it_holds=True)
-        elif suffix == "json":
-            json_file.parse(decode(disk, UNSAVED[disk.resolve()]))
-        else:
-            from headlint.readers import yaml_file
-
-            yaml_file.parse(decode(disk, UNSAVED[disk.resolve()]))
-    except Unreadable:
-        return False
-    return True
-
-
 def _read(file: TextFile, limit: int) -> bytes:
     try:
-        return read_bytes(file.disk, limit)
+        return Workspace().read(file.disk, limit)
     except Unreadable:
         raise LeftAlone(_CHANGED) from None

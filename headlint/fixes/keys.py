@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from headlint.core.document import Change, Document, Edit, Key, Place
+from headlint.core.text import Span
 from headlint.fixes.edits import Uneditable, clash, in_order
 from headlint.fixes.layout import Container
 from headlint.fixes.spelling import spelled
-from headlint.readers.document import Change, Document, Edit, Key, Place
-from headlint.readers.text import Span
 
 _ASSIGNMENT = re.compile(r"[ \t]*[:=][ \t]*")
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from headlint.core.document import Edit
+from headlint.core.text import Span
 from headlint.fixes.edits import Uneditable
-from headlint.readers.document import Edit
-from headlint.readers.text import Span
 
 _COMMA = re.compile(r"\s*,")
 _REST_OF_LINE = re.compile(r"[ \t]*(?P<comment>#[^\r\n]*)?(?P<end>\r\n?|\n|\Z)")

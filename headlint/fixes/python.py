@@ -5,8 +5,8 @@ from typing import Any
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
+from headlint.core.text import Span, TextFile
 from headlint.fixes.edits import Uneditable
-from headlint.readers.text import Span, TextFile
 
 _CONSTANTS = {"True": True, "False": False, "None": None}
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
+from headlint.core.document import Document, Key, Repair
+from headlint.core.text import Span
 from headlint.geometry.family import RELATIONS, Family, Role, Stack, Stage, Tie
 from headlint.geometry.numbers import divisors
-from headlint.readers.document import Document, Key, Repair
-from headlint.readers.text import Span
 
 
 class Origin(StrEnum):
@@ -84,6 +84,8 @@ class Attention:
     windowed_layers: int = 0
     window: int | None = None
     entries: tuple[Entry, ...] = ()
+    # Those of the stack's needs that this geometry lacks.
+    unmet: frozenset[str] = frozenset()
     # Under `auto_map` the repository's own code is the loader; `built_in` is what loads without it.
     remote: bool = False
     built_in: Attention | None = None
@@ -130,10 +132,7 @@ class Attention:
 
     def breach(self, need: str) -> str | None:
         """What the loader does because this geometry lacks `need`; None if it has it or can do without."""
-        from headlint.geometry.needs import NEEDS
-
-        stage = self.stack.needs.get(need)
-        return self.consequence(stage) if stage and not NEEDS[need](self) else None
+        return self.consequence(self.stack.needs[need]) if need in self.unmet else None
 
     def broken_ties(self) -> Iterator[tuple[Tie, Quantity, int]]:
         """Each tie that does not hold, with the quantity and the other key's value."""

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
+from headlint.core.document import Key
 from headlint.geometry import entries, layers
 from headlint.geometry.attention import Attention, Entry, Origin, Quantity
 from headlint.geometry.family import Family, Role, Stack
+from headlint.geometry.needs import NEEDS
 from headlint.geometry.reading import Reading
 from headlint.geometry.spellings import CORE_ROLES, LATENT_ROLES, SPELLINGS
-from headlint.readers.document import Key
 
 # Deeper stacks are taken to be uniform, so that an absurd layer count costs nothing.
 _MOST_LAYERS = 4096
@@ -49,7 +50,10 @@ def build(block: Key, family: Family, stack: Stack) -> list[Attention]:
                 cached_layers=(row.cached_layers or 0) + cached,
                 windowed_layers=row.windowed_layers + (cached if window and kind == layers.SLIDING else 0),
             )
-    return [replace(row, layers=depth, window=window.value if window else None) for row in rows.values()]
+    built = [replace(row, layers=depth, window=window.value if window else None) for row in rows.values()]
+    return [
+        replace(one, unmet=frozenset(need for need in stack.needs if not NEEDS[need](one))) for one in built
+    ]
 
 
 def _layer_groups(

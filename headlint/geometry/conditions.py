@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
 
-from headlint.readers.document import ABSENT, UNKNOWN, Key
+from headlint.core.document import ABSENT, UNKNOWN, Key
 
 
 def hold(conditions: Iterable[str], block: Key) -> bool | None:

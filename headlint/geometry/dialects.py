@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from headlint.core.document import UNKNOWN, Document, Key
 from headlint.geometry import conditions, entries, generic, table
 from headlint.geometry.family import Family, Role, Stack
 from headlint.geometry.spellings import CORE_ROLES
-from headlint.readers.document import UNKNOWN, Document, Key
 
 Blocks = list[tuple[Key, Family | None]]
 Dialect = dict[str, Any]
+# How the class at a dotted path reads geometry, if its source lies at or above a folder.
+ClassReader = Callable[[str, Path], Family | None]
 
 # The fields that a variant adds to. It replaces the others.
 _TABLES = ("keys", "defaults", "needs", "takes", "ignored")
@@ -21,13 +24,13 @@ _TABLES = ("keys", "defaults", "needs", "takes", "ignored")
 _SAVED_BY_A_LIBRARY = ("auto_map", "architectures", "transformers_version", "_class_name")
 
 
-def blocks(document: Document) -> Blocks | None:
+def blocks(document: Document, class_reader: ClassReader | None) -> Blocks | None:
     """The only models in a recognised recipe, or None to look for models in the usual way."""
     if document.format == "python":  # Arguments are read by the class that they are given to.
         return None
     if document.format == "json" and "model_type" in document.data:
         return _named_type(document.root)
-    return _search(document.root, document.data)
+    return _search(document.root, document.data, class_reader)
 
 
 @cache
@@ -55,7 +58,7 @@ def _named_type(root: Key) -> Blocks | None:
     return [(root, family)] if family else []
 
 
-def _search(block: Key, data: Any) -> Blocks | None:
+def _search(block: Key, data: Any, class_reader: ClassReader | None) -> Blocks | None:
     """None if nothing in or under `block` is recognised."""
     family = None
     if isinstance(data, dict):
@@ -63,13 +66,15 @@ def _search(block: Key, data: Any) -> Blocks | None:
             return None
         if block.document.format == "json" and "model_type" in data:
             return None
-        family = _target_family(block, data.get("_target_"))
+        family = _target_family(block, data.get("_target_"), class_reader)
         if not family and (dialect := _dialect_of(block, data)) and not (family := _family(dialect, block)):
             return []
     # In JSON, lists are data; a recipe may list several models.
     kinds = (dict, list) if block.document.format == "yaml" else dict
     items = data.items() if isinstance(data, dict) else enumerate(data)
-    inner = [(step, _search(block[step], value)) for step, value in items if isinstance(value, kinds)]
+    inner = [
+        (step, _search(block[step], value, class_reader)) for step, value in items if isinstance(value, kinds)
+    ]
     if family is None and all(found is None for _, found in inner):
         return None
     family = family or generic.family_for(block)
@@ -87,7 +92,7 @@ def _dialect_of(block: Key, data: dict[str, Any]) -> Dialect | None:
     return next((dialect for dialect in likely if conditions.hold(dialect["when"], block)), None)
 
 
-def _target_family(block: Key, target: object) -> Family | None:
+def _target_family(block: Key, target: object, class_reader: ClassReader | None) -> Family | None:
     """The class that Hydra will call with this block: the user's own, or a transformers config."""
     if not isinstance(target, str):
         return None
@@ -95,9 +100,7 @@ def _target_family(block: Key, target: object) -> Family | None:
         measured = table.load()
         family = measured.family(measured.model_type_of(target.rpartition(".")[2]))
     else:
-        from headlint.source.targets import family_of
-
-        family = family_of(target, block.document.file.disk.parent)
+        family = class_reader(target, block.document.file.disk.parent) if class_reader else None
     partial = block["_partial_"].value is True or block["_args_"].written
     return _without_defaults(family, block) if family and (partial or _inherits(block)) else family
 

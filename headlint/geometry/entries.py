@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
-from headlint import bundled
+from headlint.core import bundled
+from headlint.core.document import UNKNOWN, Key
 from headlint.geometry.attention import Entry
 from headlint.geometry.family import Family, Role, Stack
 from headlint.geometry.spellings import AMBIGUOUS, CORE_ROLES, LATENT_ROLES, SPELLINGS, is_typo
-from headlint.readers.document import UNKNOWN, Key
 
 # What some loader takes. With no measurement to go by, these cannot be called wrong.
 USUALLY_TAKEN: Mapping[Role, Sequence[str]] = {

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from headlint.core.document import Document
+
 Role = Literal[
     "width",
     "heads",
@@ -132,3 +134,10 @@ class Family:
     @property
     def in_transformers(self) -> bool:
         return self.loader.startswith("transformers")
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedDocument(Document):
+    """A document whose reader saw who loads it, which the keys alone would not show."""
+
+    family: Family | None = None

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from headlint.core.document import UNKNOWN, Key
 from headlint.geometry.family import Family, Role, Stack
 from headlint.geometry.spellings import AMBIGUOUS, CORE_ROLES, OVERRIDES, SPELLINGS, with_prefix
-from headlint.readers.document import UNKNOWN, Key
 
 # A mapping this large is a vocabulary, in which "heads" and "width" are just words.
 _MOST_KEYS = 1000

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 from typing import Any
 
+from headlint.core.document import Key
 from headlint.geometry.family import Stack
-from headlint.readers.document import Key
 
 FULL, SLIDING, NONE = "full", "sliding", "none"
 

@@ -8,11 +8,11 @@ from functools import cached_property
 from math import log
 from typing import Any
 
+from headlint.core.document import ABSENT, UNKNOWN, Key
 from headlint.geometry import entries
 from headlint.geometry.attention import Origin, Quantity
 from headlint.geometry.family import Role, Stack
 from headlint.geometry.spellings import SPELLINGS
-from headlint.readers.document import ABSENT, UNKNOWN, Key
 
 _UNSET = ("null", "zero", "negative")
 _ROTARY_SIGNS = ("rope_theta", "rope_parameters", "rotary_emb_base", "rotary_pct", "rotary_dim", "rope_base")

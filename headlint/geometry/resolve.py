@@ -6,23 +6,26 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from headlint.core.document import UNKNOWN, Document, Key
 from headlint.geometry import dialects, entries, generic, table
 from headlint.geometry.attention import Attention, Entry
 from headlint.geometry.build import build
-from headlint.geometry.family import Family, Stack, Tower
+from headlint.geometry.family import Family, LoadedDocument, Stack, Tower
 from headlint.geometry.spellings import CORE_ROLES, SPELLINGS
 from headlint.geometry.table import Table
-from headlint.readers.document import UNKNOWN, Document, Key
 
 _ANY_VALUE = ("null", "zero", "negative", "float", "string", "boolean", "list", "other")
 
 
-def resolve(document: Document, release: str | None = None) -> list[Attention]:
+def resolve(
+    document: Document, release: str | None = None, class_reader: dialects.ClassReader | None = None
+) -> list[Attention]:
     """Every attention geometry in `document`, as that release of transformers would build it."""
     measured = table.load(release)
-    blocks = None if document.family else dialects.blocks(document)
+    known = document.family if isinstance(document, LoadedDocument) else None
+    blocks = None if known else dialects.blocks(document, class_reader)
     if blocks is None:
-        blocks = [(document.root, document.family)]
+        blocks = [(document.root, known)]
     return [
         attention
         for block, family in blocks

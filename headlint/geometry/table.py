@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from headlint.errors import UsageError
+from headlint.core.document import UNKNOWN
+from headlint.core.errors import UsageError
 from headlint.geometry.family import Family, Override, Stack, Tie, Tower
-from headlint.readers.document import UNKNOWN
 
 FOLDER = Path(__file__).parent / "tables"
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from headlint.engine.settings import Settings
+from headlint.core.settings import Settings
 from headlint.geometry.attention import Attention
 
 if TYPE_CHECKING:

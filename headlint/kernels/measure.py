@@ -6,14 +6,14 @@ import sys
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
-from headlint.engine.settings import Settings
-from headlint.errors import UsageError
+from headlint.core.errors import UsageError
+from headlint.core.settings import Settings
+from headlint.core.text import printable
 from headlint.geometry.attention import Attention
 from headlint.kernels import table, trials
 from headlint.kernels.result_cache import ResultCache
 from headlint.kernels.results import Measurements, Result, Trial
 from headlint.kernels.shape import Shape, shape_of
-from headlint.report.terminal import printable
 
 # Every flash kernel takes this. One that fails it is missing or broken here, whatever the geometry.
 _CONTROL = Shape(2, 2, 64, 64)

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from headlint.errors import UsageError
+from headlint.core.errors import UsageError
 from headlint.geometry.numbers import either
 from headlint.kernels.shape import Shape
 
@@ -93,7 +93,7 @@ class Target(NamedTuple):
     serving: bool = False
 
 
-class Table(NamedTuple):
+class SupportTable(NamedTuple):
     targets: Mapping[str, Target]
     # Each generation or dtype, with its other names.
     gpus: Mapping[str, Sequence[str]]
@@ -101,7 +101,7 @@ class Table(NamedTuple):
 
 
 @cache
-def load() -> Table:
+def load() -> SupportTable:
     raw = tomllib.loads(Path(__file__).with_name("support.toml").read_text(encoding="utf-8"))
     targets = {}
     for name, entry in raw["targets"].items():
@@ -109,7 +109,7 @@ def load() -> Table:
         scope: dict[str, Any] = {field: entry.get(field, known) for field, known in everything.items()}
         rows = [Row(**scope | {field: _parsed(field, row[field]) for field in row}) for row in entry["rows"]]
         targets[name] = Target(name, **entry | scope | {"rows": rows})
-    return Table(targets, raw["gpus"], raw["dtypes"])
+    return SupportTable(targets, raw["gpus"], raw["dtypes"])
 
 
 def _parsed(field: str, value: Any) -> Any:

@@ -16,7 +16,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from headlint.errors import UsageError
+from headlint.core.errors import UsageError
 from headlint.kernels import worker
 from headlint.kernels.results import Bench, Result, Trial
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
-from headlint.engine.settings import Settings
+from headlint.core.settings import Settings
 from headlint.kernels import table
 from headlint.kernels.limits import explain
 from headlint.kernels.results import KERNEL_NAMES, Measurements

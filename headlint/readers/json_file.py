@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from headlint.readers.document import Document, KeyPath, Place
-from headlint.readers.text import Malformed, Span, TextFile, not_checked
+from headlint.core.document import Document, KeyPath, Place
+from headlint.core.errors import Malformed, not_checked
+from headlint.core.text import Span, TextFile
 
 MAX_DEPTH = 100
 

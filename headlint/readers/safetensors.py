@@ -8,35 +8,22 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from headlint.readers.text import Malformed, Span, TextFile, not_checked, read_bytes
+from headlint.core.errors import Malformed, not_checked
+from headlint.core.text import Span, TextFile
+from headlint.workspace.files import Workspace
+from headlint.workspace.lfs import POINTER_BYTES, lfs_pointer
 
 # The format allows 100 MB, and the Hub's own reader this much: room for about 200,000 tensors in one file.
 MAX_HEADER_BYTES = 25_000_000
 _FORMAT_LIMIT = 100_000_000
 _LENGTH_BYTES = 8
-# Git LFS keeps its pointers smaller than this.
-POINTER_BYTES = 1024
-
-_POINTER = re.compile(rb"version https://\S+\s.*?oid sha256:([0-9a-f]{64})\s+size (\d{1,20})", re.DOTALL)
 # BOOL aside, the first number in the name of a type is its width in bits: BF16, F8_E4M3.
 _TYPE = re.compile(r"[A-Z]+(\d{1,3})\w*|BOOL")
 
 
-class Tensor(NamedTuple):
+class SavedTensor(NamedTuple):
     dtype: str
     shape: tuple[int, ...]
-
-
-class Pointer(NamedTuple):
-    """What Git LFS leaves in place of a file."""
-
-    sha256: str
-    size: int
-
-
-def lfs_pointer(opening: bytes) -> Pointer | None:
-    match = _POINTER.match(opening[:POINTER_BYTES])
-    return Pointer(match[1].decode(), int(match[2])) if match else None
 
 
 def header_bytes(opening: Callable[[int], bytes], guess: int = POINTER_BYTES) -> bytes:
@@ -48,15 +35,15 @@ def header_bytes(opening: Callable[[int], bytes], guess: int = POINTER_BYTES) ->
     return (opening(end) if end > len(raw) >= guess else raw)[:end]
 
 
-def read_header(disk: Path) -> dict[str, Tensor] | None:
+def read_header(workspace: Workspace, disk: Path) -> dict[str, SavedTensor] | None:
     """The tensors by name, or None for a Git LFS pointer. Raises `Unreadable`.
 
     A file that ends with its header passes, since that is all that is copied from the Hub or from git.
     """
-    raw = header_bytes(lambda count: read_bytes(disk, count))
+    raw = header_bytes(lambda count: workspace.read(disk, count))
     if lfs_pointer(raw):
         return None
-    length, room = _length(raw), disk.stat().st_size - _LENGTH_BYTES
+    length, room = _length(raw), workspace.size(disk) - _LENGTH_BYTES
     if room < 0:
         raise _broken(disk, "the file is empty" if not raw else "the file ends before its header")
     if length > min(room, _FORMAT_LIMIT):
@@ -85,7 +72,7 @@ def _broken(disk: Path, cause: str) -> Malformed:
     return Malformed(f"not valid safetensors, so the loader refuses it: {cause}", Span(TextFile.of(disk)))
 
 
-def _tensors(entries: Any) -> tuple[dict[str, Tensor], int]:
+def _tensors(entries: Any) -> tuple[dict[str, SavedTensor], int]:
     """The tensors, and the bytes that they fill."""
     if not isinstance(entries, dict):
         raise ValueError("its header is not a JSON object")
@@ -98,7 +85,7 @@ def _tensors(entries: Any) -> tuple[dict[str, Tensor], int]:
             case {"dtype": str(dtype), "shape": [*shape], "data_offsets": [start, end]} if _fills(
                 dtype, shape, start, end
             ):
-                tensors[name] = Tensor(dtype, tuple(shape))
+                tensors[name] = SavedTensor(dtype, tuple(shape))
                 ranges.append((start, end))
             case _:
                 raise ValueError(f"the type, shape and offsets of `{name[:100]}` do not describe a tensor")

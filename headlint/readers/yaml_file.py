@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from headlint.readers.document import UNKNOWN, Document, KeyPath, Place
-from headlint.readers.text import Span, TextFile
+from headlint.core.document import UNKNOWN, Document, KeyPath, Place
+from headlint.core.text import Span, TextFile
 from headlint.readers.yaml_nodes import Budget, Composer, Member, Node
 from headlint.readers.yaml_scalars import Reference
 

@@ -10,8 +10,9 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from headlint.readers.document import UNKNOWN
-from headlint.readers.text import Malformed, Span, TextFile, not_checked
+from headlint.core.document import UNKNOWN
+from headlint.core.errors import Malformed, not_checked
+from headlint.core.text import Span, TextFile
 from headlint.readers.yaml_scalars import STANDARD, Reference, meaning
 
 MAX_DEPTH = 100

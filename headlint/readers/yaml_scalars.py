@@ -3,7 +3,7 @@
 import re
 from typing import Any, NamedTuple
 
-from headlint.readers.document import UNKNOWN
+from headlint.core.document import UNKNOWN
 
 STANDARD = "tag:yaml.org,2002:"
 

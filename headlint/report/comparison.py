@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from headlint.core.text import printable
 from headlint.geometry.attention import Attention, Origin, Quantity
 from headlint.geometry.cache import bytes_at, bytes_per_token, readable_size
 from headlint.report.markdown import escape
-from headlint.report.terminal import paint, printable
+from headlint.report.terminal import paint
 
 _BAR_CELLS = 16
 _MARKS = {Origin.WRITTEN: "", Origin.DEFAULT: "*", Origin.DERIVED: "~"}

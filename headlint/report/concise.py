@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from headlint.engine.diagnostic import Diagnostic
-from headlint.engine.settings import Settings
-from headlint.readers.text import Span
-from headlint.report.terminal import paint, printable
+from headlint.core.diagnostic import Diagnostic
+from headlint.core.settings import Settings
+from headlint.core.text import Span, printable
+from headlint.report.terminal import paint
 
 
 def render(diagnostics: Sequence[Diagnostic], settings: Settings) -> str:

@@ -4,11 +4,11 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from headlint.engine.diagnostic import Diagnostic, Related, Severity
-from headlint.engine.settings import Settings
-from headlint.readers.text import Span
+from headlint.core.diagnostic import Diagnostic, Related, Severity
+from headlint.core.settings import Settings
+from headlint.core.text import Span, printable
 from headlint.report.concise import headline, place
-from headlint.report.terminal import counted, paint, printable
+from headlint.report.terminal import counted, paint
 
 # Characters shown on each side of a span, so that a config saved as one line stays readable.
 _MARGIN = 60

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from headlint.engine.diagnostic import Diagnostic
-from headlint.engine.settings import Settings
+from headlint.core.diagnostic import Diagnostic
+from headlint.core.settings import Settings
+from headlint.core.text import printable
 from headlint.report.markdown import escape
 from headlint.report.services import Row, fix_label, rows, worst_first
-from headlint.report.terminal import counted, printable
+from headlint.report.terminal import counted
 
 # GitHub drops a summary of more than 1 MiB whole.
 _SUMMARY_BYTES = 900_000

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from headlint.engine.diagnostic import Diagnostic
-from headlint.engine.settings import Settings
+from headlint.core.diagnostic import Diagnostic
+from headlint.core.settings import Settings
 from headlint.report.services import as_json, described, rows
 
 _SEVERITIES = {"error": "critical", "warning": "minor", "note": "info"}

@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from headlint.engine.diagnostic import Diagnostic
-from headlint.engine.settings import Settings
-from headlint.readers.text import Span
+from headlint.core.diagnostic import Diagnostic
+from headlint.core.settings import Settings
+from headlint.core.text import Span
 
 
 def render(diagnostics: Sequence[Diagnostic], settings: Settings) -> str:

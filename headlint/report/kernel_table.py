@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from headlint.engine.settings import Settings
+from headlint.core.settings import Settings
+from headlint.core.text import printable
 from headlint.geometry.attention import Attention
 from headlint.kernels import parallel, table
 from headlint.kernels.shape import shape_of
 from headlint.kernels.verdicts import Judge, Judgement
 from headlint.report.markdown import escape
 from headlint.report.smoke import model_name
-from headlint.report.terminal import paint, printable
+from headlint.report.terminal import paint
 
 _STYLES = {"padded": "note", "falls back": "warning", "refused": "error"}
 

@@ -2,7 +2,7 @@
 
 import re
 
-from headlint.report.terminal import printable
+from headlint.core.text import printable
 
 # Messages quote names in backticks. That stays code, unless it could end a table cell or hide a mention.
 _CODE = re.compile(r"(?<!`)(`[^`|\\<@]+`)(?!`)")

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from headlint.engine.diagnostic import Diagnostic
-from headlint.engine.settings import Settings
+from headlint.core.diagnostic import Diagnostic
+from headlint.core.settings import Settings
+from headlint.core.text import Span
 from headlint.fixes.lines import LineEdit, replacement
-from headlint.readers.text import Span
 from headlint.report.json import finding
 from headlint.report.markdown import escape
 from headlint.report.services import as_json, fix_label

@@ -5,10 +5,10 @@ from typing import Any
 from urllib.parse import quote
 
 from headlint import __version__
+from headlint.core.diagnostic import Diagnostic
+from headlint.core.settings import Settings
 from headlint.engine import registry
-from headlint.engine.diagnostic import Diagnostic
 from headlint.engine.rule import Rule
-from headlint.engine.settings import Settings
 from headlint.report.services import Row, as_json, described, fix_label, rows
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from headlint.engine.diagnostic import Diagnostic
-from headlint.engine.discovery import root_of
+from headlint.core.diagnostic import Diagnostic
 from headlint.report.json import encoded, finding
+from headlint.workspace.files import root_of
 
 # A finding as the JSON report has it, which is all that a review of a fork gets to see.
 Row = dict[str, Any]

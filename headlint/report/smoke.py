@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from headlint.core.text import printable
 from headlint.geometry.attention import Attention
 from headlint.kernels.results import KERNEL_NAMES, Bench, Result
 from headlint.kernels.shape import Shape
 from headlint.report.json import dump
-from headlint.report.terminal import paint, printable
+from headlint.report.terminal import paint
 
 CPU_CAVEAT = "The CPU kernel is not the CUDA kernel: this proves nothing about a GPU."
 _NAMES_SHOWN = 3

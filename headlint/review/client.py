@@ -14,7 +14,7 @@ from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 from headlint import __version__
-from headlint.errors import UsageError
+from headlint.core.errors import UsageError
 
 _ATTEMPTS = 4
 _LONGEST_WAIT = 300

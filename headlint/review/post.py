@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 from collections.abc import Mapping, Sequence
 
-from headlint.readers.text import TextFile
+from headlint.core.text import TextFile, printable
 from headlint.report.services import Row, as_json
-from headlint.report.terminal import counted, printable
+from headlint.report.terminal import counted
 from headlint.review import compose
 from headlint.review.client import ApiError
 from headlint.review.diff import Patch

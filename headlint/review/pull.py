@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from headlint.errors import UsageError
+from headlint.core.errors import UsageError
 from headlint.review.client import Client
 from headlint.review.diff import Patch
 

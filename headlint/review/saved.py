@@ -5,17 +5,17 @@ from pathlib import Path
 
 from jsonschema import Draft4Validator
 
-from headlint import bundled
-from headlint.errors import UsageError
-from headlint.readers.text import Unreadable, read_bytes
+from headlint.core import bundled
+from headlint.core.errors import Unreadable, UsageError
 from headlint.report.services import Row
+from headlint.workspace.files import Workspace
 
 MAX_BYTES = 8 << 20
 
 
 def load(name: str) -> list[Row]:
     try:
-        raw = read_bytes(Path(name), MAX_BYTES)
+        raw = Workspace().read(Path(name), MAX_BYTES)
         if len(raw) > MAX_BYTES:
             raise UsageError(f"{name}: a report can be at most {MAX_BYTES >> 20} MiB")
         report = json.loads(raw)

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 from dataclasses import replace
 
-from headlint.readers.document import ABSENT
+from headlint.core.document import ABSENT
 from headlint.source import (
     arithmetic,
     classes,

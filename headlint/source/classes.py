@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
-from headlint.readers.document import ABSENT
+from headlint.core.document import ABSENT
 from headlint.source import (
     calls,
     configs,

@@ -7,23 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from headlint.core.document import UNKNOWN, Document, Key, KeyPath, Place
 from headlint.geometry import table
 from headlint.geometry.attention import Attention, Origin
 from headlint.geometry.resolve import resolve
-from headlint.readers.document import UNKNOWN, Document, Key, KeyPath, Place
 from headlint.source import arithmetic, classes, drafts, expressions, modules, names, pairing
 from headlint.source.frames import Frame
 from headlint.source.parsing import At
-from headlint.source.values import (
-    OPAQUE,
-    Arguments,
-    Class,
-    Imported,
-    Number,
-    Record,
-    Value,
-    Written,
-)
+from headlint.source.values import OPAQUE, Arguments, Class, Imported, Number, Record, Value, Written
 
 # A mapping or list larger than this is a table of labels, not settings.
 _MOST_KEYS = 1000
@@ -342,6 +333,8 @@ def _document_at(frame: Frame, path: Value) -> Document | None:
         return frame.analysis.paired
     for folder in (frame.module.source.file.disk.parent, frame.analysis.root):
         disk = folder / path
-        if document := pairing.read_config(disk if path.endswith(".json") else disk / "config.json"):
+        if document := pairing.read_config(
+            frame.analysis.workspace, disk if path.endswith(".json") else disk / "config.json"
+        ):
             return document
     return None

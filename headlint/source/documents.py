@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from headlint.core.document import UNKNOWN, KeyPath, Place
+from headlint.core.text import Span
 from headlint.geometry import generic
-from headlint.geometry.family import Family, Role, Stack, Stage
-from headlint.readers.document import UNKNOWN, Document, KeyPath, Place
-from headlint.readers.text import Span
+from headlint.geometry.family import Family, LoadedDocument, Role, Stack, Stage
 from headlint.source import names, records
 from headlint.source.frames import Analysis
 from headlint.source.parsing import At, Source
@@ -114,7 +114,7 @@ def data_of(record: Record, depth: int = 0) -> dict[str, Any]:
     return data
 
 
-def written_in(analysis: Analysis) -> list[Document]:
+def written_in(analysis: Analysis) -> list[LoadedDocument]:
     made = [
         (record, document)
         for record in analysis.drafted
@@ -140,7 +140,9 @@ def written_in(analysis: Analysis) -> list[Document]:
         number = labels[document.label]
         label = document.label if number == 1 else f"{document.label}#{number}"
         kept.append(
-            Document(document.file, "python", document.data, document.locator, label, family=document.family)
+            LoadedDocument(
+                document.file, "python", document.data, document.locator, label, family=document.family
+            )
         )
     return kept
 
@@ -159,7 +161,7 @@ def _literals(record: Record) -> frozenset[ast.AST]:
     return frozenset(value.origin.node for value in values if isinstance(getattr(value, "origin", None), At))
 
 
-def _document(source: Source, record: Record, draft: Draft) -> Document | None:
+def _document(source: Source, record: Record, draft: Draft) -> LoadedDocument | None:
     changed = _changes(record, draft)
     data, family, elsewhere = data_of(record), draft.family, None
     if draft.kind == "loaded":
@@ -186,7 +188,7 @@ def _document(source: Source, record: Record, draft: Draft) -> Document | None:
     if draft.kind != "loaded" and not _writes_a_number(record, draft, data, source):
         return None
     label = ".".join(filter(None, [draft.scope, draft.label or "dict"]))
-    return Document(
+    return LoadedDocument(
         source.file,
         "python",
         data,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import islice
 
+from headlint.core.document import ABSENT
 from headlint.geometry.family import Family, Stack
-from headlint.readers.document import ABSENT
 from headlint.source import configs, documents, names, records
 from headlint.source.frames import Frame
 from headlint.source.parsing import At, Node

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import chain
 
-from headlint.readers.text import not_checked
+from headlint.core.errors import not_checked
 from headlint.source import calls, classes, configs, drafts, modules, names, records
 from headlint.source.frames import Analysis, Frame, Module
 from headlint.source.parsing import At

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from headlint.readers.document import ABSENT
+from headlint.core.document import ABSENT
 from headlint.source import (
     arithmetic,
     calls,

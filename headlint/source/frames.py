@@ -6,12 +6,13 @@ import ast
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from headlint.core.document import Document
 from headlint.geometry.family import Role
-from headlint.readers.document import Document
 from headlint.source.names import Stream
 from headlint.source.parsing import At, Node, Source
 from headlint.source.site import Site
 from headlint.source.values import Class, Doubt, Function, Number, Record, Value
+from headlint.workspace.files import Workspace
 
 # Calls are followed this deep, and only until this many statements have been visited from one entry point.
 MAX_CALL_DEPTH = 8
@@ -22,6 +23,7 @@ MAX_STATEMENTS = 10_000
 class Analysis:
     """One pass over one file, with at most one paired config."""
 
+    workspace: Workspace
     source: Source
     paired: Document | None
     # What a relative path in the code may start from, besides its own folder.

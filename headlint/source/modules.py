@@ -6,10 +6,11 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from headlint.readers.text import Unreadable
+from headlint.core.errors import Unreadable
 from headlint.source import parsing, statements
 from headlint.source.frames import Analysis, Frame, Module
 from headlint.source.values import Imported, Value
+from headlint.workspace.files import Workspace
 
 # These are known by name. Reading their source would only be slow.
 _LIBRARIES = ("torch", "transformers", "math", "typing", "dataclasses", "argparse", "numpy")
@@ -48,13 +49,15 @@ def starred(analysis: Analysis, module: Module, name: str, hops: int = 0) -> Val
 
 def load(analysis: Analysis, path: str, folder: Path) -> Module | None:
     if (path, folder) not in analysis.found:
-        analysis.found[path, folder] = find(path, folder)
+        analysis.found[path, folder] = find(analysis.workspace, path, folder)
     disk = analysis.found[path, folder]
     if disk is None:
         return None
     if disk not in analysis.modules:
         try:
-            source = parsing.load(disk, whatever_it_holds=True, whole=analysis.parses_whole)
+            source = parsing.load(
+                analysis.workspace, disk, whatever_it_holds=True, whole=analysis.parses_whole
+            )
         except Unreadable:  # It is reported when it is checked itself.
             source = None
         module = analysis.modules[disk] = Module(source) if source else None
@@ -63,13 +66,13 @@ def load(analysis: Analysis, path: str, folder: Path) -> Module | None:
     return analysis.modules[disk]
 
 
-def find(path: str, folder: Path) -> Path | None:
+def find(workspace: Workspace, path: str, folder: Path) -> Path | None:
     """The file of the module with this dotted path, as seen from `folder`."""
     parts = [part for part in path.split(".") if part]
     for root in _roots(path, folder):
         base = root.joinpath(*parts)
         for disk in (base.parent / f"{base.name}.py", base / "__init__.py")[not parts :]:
-            if os.path.isfile(disk):  # noqa: PTH113 - Path.is_file raises where it is not permitted.
+            if workspace.is_file(disk):
                 return disk
     return None
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from headlint.readers.text import TextFile
+    from headlint.core.text import TextFile
 
 MAX_CHARACTERS = 512 << 10
 MAX_SECONDS = 15
@@ -22,7 +22,7 @@ _REFUSED = 3
 
 def stand_in(file: TextFile) -> str | None:
     """None if the file is not valid in any version of Python. Raises `Unreadable`."""
-    from headlint.readers.text import not_checked
+    from headlint.core.errors import not_checked
 
     def give_up(cause: str) -> Exception:
         version = f"{sys.version_info.major}.{sys.version_info.minor}"

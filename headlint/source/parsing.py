@@ -14,8 +14,10 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from headlint.readers.text import Malformed, Span, TextFile, decode, not_checked, read_bytes
+from headlint.core.errors import Malformed, not_checked
+from headlint.core.text import Span, TextFile, decode
 from headlint.source import names, outline, signs
+from headlint.workspace.files import Workspace
 
 MAX_BYTES = 2 << 20
 # A shorter file is parsed whole, so that a syntax error anywhere in it shows.
@@ -114,9 +116,11 @@ class At(NamedTuple):
         return self.source.span(self.node)
 
 
-def load(disk: Path, *, whatever_it_holds: bool = False, whole: bool = False) -> Source | None:
+def load(
+    workspace: Workspace, disk: Path, *, whatever_it_holds: bool = False, whole: bool = False
+) -> Source | None:
     """None for a file that shows no sign of attention. Raises `Unreadable`."""
-    raw = read_bytes(disk, MAX_BYTES)
+    raw = workspace.read(disk, MAX_BYTES)
     if len(raw) > MAX_BYTES:
         raise not_checked(disk, f"it is larger than {MAX_BYTES >> 20} MiB")
     refusal = None

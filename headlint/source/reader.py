@@ -7,51 +7,51 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from headlint.engine.contents import Contents
-from headlint.engine.settings import Settings
-from headlint.readers.document import Document
-from headlint.readers.text import not_checked
+from headlint.core.document import Document
+from headlint.core.settings import Settings
+from headlint.core.text import Span
 from headlint.source import documents, entries, pairing, parsing, stale
 from headlint.source.frames import Analysis
+from headlint.source.site import Site
+from headlint.workspace.files import Workspace
+
+Read = tuple[Sequence[Document], Sequence[Site], Sequence[Span]]
 
 
-def read(disk: Path, settings: Settings) -> Contents:
-    with _collector_off(), _faults_named(disk):
+def read(workspace: Workspace, disk: Path, settings: Settings) -> Read:
+    with _collector_off():
         try:
-            return _analyse(disk, settings, whole=False)
+            return _analyse(workspace, disk, settings, whole=False)
         except parsing.NeedsWholeParse:
-            return _analyse(disk, settings, whole=True)
+            return _analyse(workspace, disk, settings, whole=True)
 
 
-def _analyse(disk: Path, settings: Settings, *, whole: bool) -> Contents:
-    source = parsing.load(disk, whole=whole)
+def _analyse(workspace: Workspace, disk: Path, settings: Settings, *, whole: bool) -> Read:
+    source = parsing.load(workspace, disk, whole=whole)
     if source is None:
-        return Contents()
-    named = pairing.named_configs(disk, settings)
-    configs: Sequence[Document | None] = named or pairing.nearby_configs(disk)
+        return (), (), ()
+    named = pairing.named_configs(workspace, disk, settings)
+    configs: Sequence[Document | None] = named or pairing.nearby_configs(workspace, disk)
     passes = [
         Analysis(
-            source, config, settings.root, settings.transformers_version, bool(named), parses_whole=whole
+            workspace,
+            source,
+            config,
+            settings.root,
+            settings.transformers_version,
+            bool(named),
+            parses_whole=whole,
         )
         for config in configs or [None]
     ]
     for analysis in passes:
         entries.run(analysis)
     source.release()
-    return Contents(
+    return (
         documents.written_in(passes[0]),
         [site for analysis in passes for site in (*analysis.sites.values(), *stale.sites(analysis))],
         source.comments("headlint"),
     )
-
-
-@contextmanager
-def _faults_named(disk: Path) -> Iterator[None]:
-    """Code can be anything. If some of it trips the analysis, the other files are still checked."""
-    try:
-        yield
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise not_checked(disk, f"the analysis failed with {type(error).__name__}: {error}") from error
 
 
 @contextmanager

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from headlint.core.document import ABSENT
 from headlint.geometry.family import Role
-from headlint.readers.document import ABSENT
 from headlint.source import site
 from headlint.source.frames import Frame
 from headlint.source.names import NAMES, role_of

@@ -6,9 +6,9 @@ import ast
 import re
 from typing import TYPE_CHECKING
 
+from headlint.core.document import Edit, Repair
+from headlint.core.text import Span
 from headlint.geometry.family import Role
-from headlint.readers.document import Edit, Repair
-from headlint.readers.text import Span
 from headlint.source import records
 from headlint.source.frames import Frame
 from headlint.source.names import Stream

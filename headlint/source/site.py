@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from headlint.readers.document import Repair
-from headlint.readers.text import Span
+from headlint.core.document import Repair
+from headlint.core.text import Span
 
 Use = Literal["head size", "KV heads", "attention width", "key/value size", "softmax scale"]
 

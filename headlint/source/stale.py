@@ -6,8 +6,8 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
-from headlint.readers.document import Edit, Repair
-from headlint.readers.text import Span
+from headlint.core.document import Edit, Repair
+from headlint.core.text import Span
 from headlint.source import names, records
 from headlint.source.frames import Analysis
 from headlint.source.site import Model, Number, Site

@@ -5,25 +5,26 @@ from __future__ import annotations
 import ast
 from pathlib import Path
 
+from headlint.core.errors import Unreadable
 from headlint.geometry.family import Family
-from headlint.readers.text import Unreadable
 from headlint.source import classes, documents, entries, modules, names, parsing, records
 from headlint.source.frames import Analysis, Frame, Module
 from headlint.source.values import Class, Imported, last_name
+from headlint.workspace.files import Workspace
 
 
-def family_of(target: str, near: Path) -> Family | None:
+def family_of(workspace: Workspace, target: str, near: Path) -> Family | None:
     """How the class at the dotted path `target` reads geometry, if its source lies at or above `near`."""
     if not all(part.isidentifier() for part in target.split(".")):
         return None
-    disk = modules.find(target.rpartition(".")[0], near) if "." in target else None
+    disk = modules.find(workspace, target.rpartition(".")[0], near) if "." in target else None
     try:
-        source = disk and parsing.load(disk, whatever_it_holds=True, whole=True)
+        source = disk and parsing.load(workspace, disk, whatever_it_holds=True, whole=True)
     except Unreadable:  # It is reported when it is checked itself.
         return None
     if not source:
         return None
-    analysis, module = Analysis(source, None, near, None, parses_whole=True), Module(source)
+    analysis, module = Analysis(workspace, source, None, near, None, parses_whole=True), Module(source)
     cls = modules.resolve(analysis, Imported(target, module))
     if not isinstance(cls, Class):
         return None

@@ -6,9 +6,9 @@ import ast
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from headlint.engine.rule import Located
+from headlint.core.document import Key
+from headlint.core.finding import Located
 from headlint.geometry.family import Family, Role
-from headlint.readers.document import Key
 from headlint.source.names import Stream
 from headlint.source.parsing import At
 from headlint.source.site import Holds, Use

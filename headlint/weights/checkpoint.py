@@ -3,31 +3,33 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from headlint.readers.safetensors import Tensor, lfs_pointer, read_header
-from headlint.readers.text import Malformed, Span, TextFile, not_checked, read_bytes
+from headlint.core.errors import Malformed, not_checked
+from headlint.core.text import Span, TextFile
+from headlint.readers.safetensors import SavedTensor, read_header
+from headlint.workspace.files import Workspace
+from headlint.workspace.lfs import lfs_pointer
 
 # The index of a quantised model with a trillion parameters is about a third of this.
 MAX_INDEX_BYTES = 64 << 20
 
 
-def tensors_in(entry: Path) -> Iterator[tuple[str, Tensor | None]]:
+def tensors_in(workspace: Workspace, entry: Path) -> Iterator[tuple[str, SavedTensor | None]]:
     """An index also names the tensors of shards that are not downloaded. They come with None."""
     if entry.suffix != ".json":
-        yield from (read_header(entry) or {}).items()
+        yield from (read_header(workspace, entry) or {}).items()
         return
-    for shard, names in shards_of(entry).items():
+    for shard, names in shards_of(workspace, entry).items():
         file = entry.parent / shard
-        header = read_header(file) if os.path.exists(file) else None  # noqa: PTH110 - Path.exists can raise.
+        header = read_header(workspace, file) if workspace.is_file(file) else None
         yield from (dict.fromkeys(names) if header is None else header).items()
 
 
-def shards_of(index: Path) -> dict[str, list[str]]:
+def shards_of(workspace: Workspace, index: Path) -> dict[str, list[str]]:
     """Each shard with the names of its tensors."""
-    raw = read_bytes(index, MAX_INDEX_BYTES)
+    raw = workspace.read(index, MAX_INDEX_BYTES)
     if len(raw) > MAX_INDEX_BYTES:
         raise not_checked(index, f"it is larger than {MAX_INDEX_BYTES >> 20} MiB")
     if lfs_pointer(raw):

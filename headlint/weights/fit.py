@@ -5,14 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 from headlint.geometry.attention import Attention
 from headlint.geometry.numbers import divisors
-from headlint.weights.towers import Layer, Part, Saved, Tower
-
-if TYPE_CHECKING:
-    from headlint.engine.base import Before
+from headlint.weights.towers import Layer, Part, Saved, SavedTower
 
 Role = Literal["width", "heads", "kv_heads", "head_dim", "value_dim", "kv_rank"]
 
@@ -20,7 +17,7 @@ Role = Literal["width", "heads", "kv_heads", "head_dim", "value_dim", "kv_rank"]
 _USUAL_SIZES = range(32, 257, 8)
 
 
-class Split(NamedTuple):
+class HeadLayout(NamedTuple):
     heads: int
     kv_heads: int
     head_dim: int
@@ -28,6 +25,15 @@ class Split(NamedTuple):
     def __str__(self) -> str:
         shared = f" over {self.kv_heads} KV" if self.kv_heads != self.heads else ""
         return f"{self.heads} head{'s' * (self.heads > 1)} of {self.head_dim}{shared}"
+
+
+class Earlier(Protocol):
+    """A geometry at the base revision, and what has become of its weights since."""
+
+    attention: Attention
+
+    @property
+    def weights(self) -> str: ...
 
 
 class Mismatch(NamedTuple):
@@ -42,7 +48,7 @@ class Mismatch(NamedTuple):
 class Weights:
     """The saved layers that belong to a geometry."""
 
-    def __init__(self, attention: Attention, tower: Tower) -> None:
+    def __init__(self, attention: Attention, tower: SavedTower) -> None:
         self._attention = attention
         self._tower = tower
         # The safetensors file, or the index of its shards.
@@ -80,13 +86,13 @@ class Weights:
         return list(_mismatches(self._attention, self._layer))
 
     @cached_property
-    def splits(self) -> list[Split]:
+    def splits(self) -> list[HeadLayout]:
         """The ways to cut the saved projections into heads, the nearest to the config first."""
         found = list(_splits(self._attention, self._layer))
         usual = [split for split in found if split.head_dim in _USUAL_SIZES or self._changes(split) < 2]
         return sorted(usual or found, key=lambda split: (self._changes(split), abs(split.head_dim - 100)))
 
-    def trained_split(self, before: Before | None) -> Split | None:
+    def trained_split(self, before: Earlier | None) -> HeadLayout | None:
         """The one split that is right, if anything tells. The others load too, and give garbage."""
         possible = list(_splits(self._attention, self._layer))
         own, then = split_of(self._attention), split_of(before.attention) if before else None
@@ -102,7 +108,7 @@ class Weights:
             return None
         return next((split for split in possible if split.head_dim == stated.value), None)
 
-    def _changes(self, split: Split) -> int:
+    def _changes(self, split: HeadLayout) -> int:
         """How many written values differ from `split`."""
         attention = self._attention
         quantities = (attention.heads, attention.kv_heads, attention.head_dim)
@@ -139,9 +145,11 @@ def _is_measured(attention: Attention) -> bool:
     return attention.family.in_transformers and not attention.remote
 
 
-def split_of(attention: Attention) -> Split | None:
+def split_of(attention: Attention) -> HeadLayout | None:
     heads, kv_heads, head_dim = attention.heads, attention.kv_heads, attention.head_dim
-    return Split(heads.value, kv_heads.value, head_dim.value) if heads and kv_heads and head_dim else None
+    return (
+        HeadLayout(heads.value, kv_heads.value, head_dim.value) if heads and kv_heads and head_dim else None
+    )
 
 
 def _mismatches(attention: Attention, layer: Layer) -> Iterator[Mismatch]:
@@ -186,7 +194,7 @@ def _expected(attention: Attention, layer: Layer) -> Iterator[tuple[Part, list[i
     yield "head_norm", [head_dim, query], ("head_dim", "heads")
 
 
-def _assumed(attention: Attention, layer: Layer) -> Split | None:
+def _assumed(attention: Attention, layer: Layer) -> HeadLayout | None:
     """What the config builds. An unknown loader is trusted to supply whatever the config leaves out."""
     split = split_of(attention)
     if not split or _is_measured(attention) or attention.kv_rank:
@@ -200,7 +208,7 @@ def _assumed(attention: Attention, layer: Layer) -> Split | None:
     return split
 
 
-def _splits(attention: Attention, layer: Layer) -> Iterator[Split]:
+def _splits(attention: Attention, layer: Layer) -> Iterator[HeadLayout]:
     size = Counter({part: saved.size for part, saved in layer.items()})
     if "expanded" in layer or size["value"] not in (0, size["key"]):
         # Queries and values have their own head sizes here, and two sizes that agree fix the count.
@@ -208,7 +216,7 @@ def _splits(attention: Attention, layer: Layer) -> Iterator[Split]:
         if head_dim and value_dim and (heads := size["output"] // value_dim.value):
             kv_heads = size["key"] // head_dim.value or heads
             if (size["query"], size["output"]) == (heads * head_dim.value, heads * value_dim.value):
-                yield Split(heads, kv_heads, head_dim.value)
+                yield HeadLayout(heads, kv_heads, head_dim.value)
         return
     query = size["output"] or size["query"]
     key = size["key"] or (size["fused"] - query) // 2
@@ -216,4 +224,4 @@ def _splits(attention: Attention, layer: Layer) -> Iterator[Split]:
         return
     for each in divisors(key, near=1):
         if size["head_norm"] in (0, each, query) and size["per_head"] in (0, query // each):
-            yield Split(query // each, key // each, each)
+            yield HeadLayout(query // each, key // each, each)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from headlint.geometry.attention import Attention
 from headlint.weights.fit import Weights
-from headlint.weights.towers import Tower
+from headlint.weights.towers import SavedTower
 
 # Words in the names of config blocks and of tensors, by what they mean.
 _MEANINGS = {
@@ -36,7 +36,7 @@ def label(attention: Attention) -> str:
     return f"{attention.family.name} {attention.stack.name}".strip()
 
 
-def weights_of(attention: Attention, towers: Sequence[Tower]) -> Weights | None:
+def weights_of(attention: Attention, towers: Sequence[SavedTower]) -> Weights | None:
     """The tower that fits best among those whose names suit. Where that is in doubt, none."""
     # A block that is not written may mean that another library reads this config, in its own way.
     if not attention.block.written or label(attention) in irregular():

@@ -2,51 +2,33 @@
 
 from __future__ import annotations
 
-import os
-from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headlint.geometry.attention import Attention
-from headlint.readers.text import Unreadable
 from headlint.weights import files
+from headlint.workspace.files import Workspace
 
 if TYPE_CHECKING:
     from headlint.weights.fit import Weights as Weights
-    from headlint.weights.towers import Tower
+    from headlint.weights.towers import SavedTower
 
 
-class WeightsReader:
-    def __init__(self) -> None:
-        # Rules and repairs ask about one config many times, and then never again.
-        self._beside = lru_cache(maxsize=8)(_towers_beside)
+def saved_for(workspace: Workspace, attention: Attention) -> Weights | None:
+    """None if no saved layers can be told to be this geometry's. Raises `Unreadable`."""
+    config = attention.document.file.disk
+    if not files.has_checkpoint(config.name) or not (towers := workspace.parsed(_towers_beside, config)):
+        return None
+    from headlint.weights.pairing import weights_of
 
-    def of(self, attention: Attention) -> Weights | None:
-        """None if no saved layers can be told to be this geometry's. Raises `Unreadable`."""
-        config = attention.document.file.disk
-        if not files.has_checkpoint(config.name):
-            return None
-        towers = self._beside(config)
-        if isinstance(towers, Unreadable):
-            raise towers.with_traceback(None)
-        if not towers:
-            return None
-        from headlint.weights.pairing import weights_of
-
-        return weights_of(attention, towers)
+    return weights_of(attention, towers)
 
 
-def _towers_beside(config: Path) -> list[Tower] | Unreadable:
-    try:
-        names = [name for name in os.listdir(config.parent) if ".safetensors" in name]  # noqa: PTH208
-    except OSError:
-        return []
+def _towers_beside(workspace: Workspace, config: Path) -> list[SavedTower]:
+    names = [name for name in workspace.names(config.parent) if ".safetensors" in name]
     if not names or not (entry := files.checkpoint(config.name, names)):
         return []
     from headlint.weights.checkpoint import tensors_in
     from headlint.weights.towers import towers_of
 
-    try:
-        return towers_of(entry, tensors_in(config.parent / entry))
-    except Unreadable as error:
-        return error
+    return towers_of(entry, tensors_in(workspace, config.parent / entry))

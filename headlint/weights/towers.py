@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from headlint.readers.safetensors import Tensor
+from headlint.readers.safetensors import SavedTensor
 
 Part = Literal[
     "query",
@@ -72,7 +72,7 @@ Layer = dict[Part, Saved]
 
 
 @dataclass
-class Tower:
+class SavedTower:
     """The layers whose names start with `prefix`."""
 
     file: str
@@ -83,8 +83,8 @@ class Tower:
     layers: dict[int, Layer] = field(default_factory=dict)
 
 
-def towers_of(file: str, tensors: Iterable[tuple[str, Tensor | None]]) -> list[Tower]:
-    towers: dict[str, Tower] = {}
+def towers_of(file: str, tensors: Iterable[tuple[str, SavedTensor | None]]) -> list[SavedTower]:
+    towers: dict[str, SavedTower] = {}
     numbers: dict[str, set[int]] = {}
     predicting: dict[str, set[int]] = {}
     for name, tensor in tensors:
@@ -93,7 +93,7 @@ def towers_of(file: str, tensors: Iterable[tuple[str, Tensor | None]]) -> list[T
         prefix, number, rest = numbered[1], int(numbered[2]), numbered[3]
         (predicting if rest.startswith(_PREDICTION) else numbers).setdefault(prefix, set()).add(number)
         if (match := _SELF_ATTENTION.fullmatch(rest)) and (part := _PARTS.get(match["name"].lower())):
-            tower = towers.setdefault(prefix, Tower(file, prefix))
+            tower = towers.setdefault(prefix, SavedTower(file, prefix))
             layer = tower.layers.setdefault(number, {})
             if match["shared"]:
                 tower.depth = None
@@ -109,7 +109,7 @@ def towers_of(file: str, tensors: Iterable[tuple[str, Tensor | None]]) -> list[T
     return [tower for tower in towers.values() if tower.layers]
 
 
-def _measured(name: str, part: Part, tensor: Tensor) -> Saved | None:
+def _measured(name: str, part: Part, tensor: SavedTensor) -> Saved | None:
     shape = tensor.shape
     if not tensor.dtype.startswith(_PLAIN_TYPES) or not shape or 0 in shape:
         return None

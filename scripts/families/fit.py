@@ -12,15 +12,15 @@ from families.keys import Entry
 from families.probes import Probe
 from families.subject import Subject, attribute, sizes_of
 from families.trial import STAGES, Config, Outcome
+from headlint.core.document import Document
+from headlint.core.text import TextFile
 from headlint.geometry.attention import Attention
 from headlint.geometry.build import build
 from headlint.geometry.family import RELATIONS, Family, Tie
 from headlint.geometry.layers import FULL, NONE
 from headlint.geometry.needs import NEEDS
 from headlint.geometry.table import stack_from
-from headlint.readers.document import Document
 from headlint.readers.json_file import JsonLocator
-from headlint.readers.text import TextFile
 
 _NOWHERE = TextFile(Path("config.json"), "config.json", "{}")
 # Without rotation these only happen to fit failures that have another cause, such as a grouped convolution.

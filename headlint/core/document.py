@@ -6,12 +6,9 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
-from headlint.readers.text import Span, TextFile
-
-if TYPE_CHECKING:
-    from headlint.geometry.family import Family
+from headlint.core.text import Span, TextFile
 
 KeyPath = tuple[str | int, ...]
 
@@ -47,8 +44,6 @@ class Document:
     # Tells the documents of one file apart. It is part of fingerprints, so it holds no line number.
     label: str = ""
     repeated: tuple[KeyPath, ...] = ()
-    # Set when the reader knows the loader, which the keys alone would not show.
-    family: Family | None = None
 
     @property
     def root(self) -> Key:

@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
-from headlint.engine.contents import Contents
-from headlint.engine.settings import Settings
+from headlint.core.document import Document
+from headlint.core.errors import Malformed, not_checked
+from headlint.core.text import decode
 from headlint.readers import json_file
-from headlint.readers.text import Malformed, decode, not_checked, read_bytes
+from headlint.workspace.files import Workspace
 
 MAX_BYTES = 16 << 20
 # A config shows what it is this early; a vocabulary may hold any word further on.
@@ -19,22 +20,26 @@ _MODEL_KEY = re.compile(
 )
 
 
-def read(disk: Path, settings: Settings) -> Contents:
+def read(workspace: Workspace, disk: Path) -> list[Document]:
     named_like_config = disk.name in ("config.json", "params.json")
-    raw = read_bytes(disk, _OPENING_BYTES)
+    raw = workspace.read(disk, _OPENING_BYTES)
     if len(raw) > _OPENING_BYTES:
         if not named_like_config and not _MODEL_KEY.search(decode(disk, raw).text):
-            return Contents()
-        if len(raw := read_bytes(disk, MAX_BYTES)) > MAX_BYTES:
+            return []
+        if len(raw := workspace.read(disk, MAX_BYTES)) > MAX_BYTES:
             raise not_checked(disk, f"it is larger than {MAX_BYTES >> 20} MiB")
     file = decode(disk, raw)
     if not named_like_config and not _MAY_HOLD_GEOMETRY.search(file.text):
-        return Contents()
+        return []
     try:
-        return Contents(json_file.parse(file))
+        return json_file.parse(file)
     except Malformed:
         # A failed export leaves a config with too little in it to be known by its keys.
-        stump = named_like_config and (not file.text.strip() or any(disk.parent.glob("*.safetensors")))
+        stump = named_like_config and (not file.text.strip() or _has_weights(workspace, disk.parent))
         if stump or _MODEL_KEY.search(file.text):
             raise
-        return Contents()
+        return []
+
+
+def _has_weights(workspace: Workspace, folder: Path) -> bool:
+    return any(name.endswith(".safetensors") for name in workspace.names(folder))

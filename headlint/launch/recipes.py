@@ -9,13 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from headlint.engine import contents
-from headlint.engine.settings import Settings
+from headlint.core.document import ABSENT, Change, Document, Key
+from headlint.core.settings import Settings
 from headlint.geometry.attention import Attention
-from headlint.geometry.resolve import resolve
-from headlint.kernels import frameworks
-from headlint.kernels.frameworks import Implementation, Kernel, Parallel
-from headlint.readers.document import ABSENT, Change, Document, Key
+from headlint.geometry.models import Models
+from headlint.launch import frameworks
+from headlint.launch.frameworks import Implementation, Kernel, Parallel
+from headlint.readers import json_configs
 
 Setting = TypeVar("Setting", bound=Parallel | Implementation)
 
@@ -23,22 +23,24 @@ _OFF = (ABSENT, None, False, "")
 
 
 def parallel_sizes(
-    document: Document, settings: Settings
+    document: Document, settings: Settings, models: Models
 ) -> Iterator[tuple[Key, int, Parallel, list[Attention]]]:
     for key, setting in _written(document, frameworks.PARALLEL):
         size = key.value
         if isinstance(size, str) and size.isdecimal() and len(size) < 10:  # These files become command lines.
             size = int(size)
-        if type(size) is int and size > 1 and (model := _model(key, settings)):
+        if type(size) is int and size > 1 and (model := _model(key, settings, models)):
             yield key, size, setting, model
 
 
-def kernels(document: Document, settings: Settings) -> Iterator[tuple[Key, Kernel, list[Attention]]]:
+def kernels(
+    document: Document, settings: Settings, models: Models
+) -> Iterator[tuple[Key, Kernel, list[Attention]]]:
     for key, setting in _written(document, frameworks.IMPLEMENTATIONS):
         value = key.value
         # A kernel from the Hub may be followed by `@revision`.
         name = value.lower().partition("@")[0] if isinstance(value, str) else value is True
-        if (kernel := setting.values.get(name)) and (model := _model(key, settings)):
+        if (kernel := setting.values.get(name)) and (model := _model(key, settings, models)):
             yield key, kernel, model
 
 
@@ -79,15 +81,15 @@ def _child(block: Key, dotted: str) -> Key:
     return block
 
 
-def _model(setting: Key, settings: Settings) -> list[Attention]:
+def _model(setting: Key, settings: Settings, models: Models) -> list[Attention]:
     """The geometries of the nearest model that the file names or holds; none if that one is not local."""
-    own = resolve(setting.document, settings.transformers_version)
+    own = models.of(setting.document)
     block = setting.parent
     while True:
         keys = [_child(block, name) for name in frameworks.MODEL]
         name = next((key for key in keys if key.value not in _OFF and not isinstance(key.value, dict)), None)
-        if name and (config := _local_config(name, settings)):
-            return _loaded(config, name.parent, settings)
+        if name and (config := _local_config(name, settings, models)):
+            return _loaded(config, name.parent, models)
         held = [one for one in own if _within(one.block, block)]
         if held or name or not block.path or _plain(block.path[-1]) not in frameworks.SECTIONS:
             return held
@@ -101,7 +103,7 @@ def _within(inner: Key, outer: Key) -> bool:
     )
 
 
-def _local_config(name: Key, settings: Settings) -> Path | None:
+def _local_config(name: Key, settings: Settings, models: Models) -> Path | None:
     if not isinstance(name.value, str):
         return None
     # A launcher reads the path from wherever it is started: beside the file, or further up in the project.
@@ -111,18 +113,18 @@ def _local_config(name: Key, settings: Settings) -> Path | None:
         with suppress(OSError, RuntimeError):  # A name that is too long, or the home of no user.
             named = start / Path(name.value).expanduser()
             config = named if named.suffix == ".json" else named / "config.json"
-            if config.is_file():
+            if models.workspace.is_file(config):
                 return config
     return None
 
 
-def _loaded(config: Path, block: Key, settings: Settings) -> list[Attention]:
+def _loaded(config: Path, block: Key, models: Models) -> list[Attention]:
     overrides = [_mapping(_child(block, name).value) for name in frameworks.OVERRIDES]
     found = []
-    for document in contents.read(config, settings).documents:
+    for document in models.workspace.parsed(json_configs.read, config):
         for override in overrides:
             document = document.changed(_changes(document.root, override))
-        found += resolve(document, settings.transformers_version)
+        found += models.of(document)
     return found
 
 

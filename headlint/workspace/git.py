@@ -10,15 +10,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from headlint.errors import UsageError
-from headlint.readers.safetensors import POINTER_BYTES, lfs_pointer
-from headlint.readers.text import display_path, read_bytes
+from headlint.core.errors import UsageError
+from headlint.core.text import display_path
+from headlint.workspace.files import Workspace
+from headlint.workspace.lfs import POINTER_BYTES, lfs_pointer
 
 # Git sets these for its hooks. They describe the repository of the commit, and a file may be in another.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
 # File names and their blob ids.
-Listing = dict[str, str]
+Blobs = dict[str, str]
 
 
 class Revision:
@@ -38,7 +39,7 @@ class Revision:
         return self._git("rev-parse", "--verify", f"{found}^{{tree}}").strip() if found else None
 
     @cached_property
-    def folders(self) -> dict[str, Listing]:
+    def folders(self) -> dict[str, Blobs]:
         """The files of the revision, by their folder from the root."""
         return _by_folder(self._git("ls-tree", "-r", "-z", self.tree) if self.tree else "", id_field=2)
 
@@ -48,10 +49,10 @@ class Revision:
         found = self._git("rev-list", "-1", "--end-of-options", self.ref, "--", *names).strip()
         return Revision(self.root, found) if found else None
 
-    def listing(self, folder: Path) -> Listing:
+    def listing(self, folder: Path) -> Blobs:
         return self.folders.get(self._inside(folder), {})
 
-    def tracked(self, folder: Path) -> Listing:
+    def tracked(self, folder: Path) -> Blobs:
         """The files that git tracks in `folder` now, with the blobs that are staged."""
         return self._staged.get(self._inside(folder), {})
 
@@ -88,7 +89,7 @@ class Revision:
         if not disk.is_file():
             return False
         before = lfs_pointer(self.read(blob, POINTER_BYTES))
-        if now := lfs_pointer(read_bytes(disk, POINTER_BYTES)):
+        if now := lfs_pointer(Workspace().read(disk, POINTER_BYTES)):
             return now == before
         if not before:
             return self._git("hash-object", "--no-filters", "--", os.fspath(disk)).strip() == blob
@@ -98,7 +99,7 @@ class Revision:
             return hashlib.file_digest(stream, "sha256").hexdigest() == before.sha256
 
     @cached_property
-    def _staged(self) -> dict[str, Listing]:
+    def _staged(self) -> dict[str, Blobs]:
         return _by_folder(self._git("ls-files", "--stage", "-z"), id_field=1)
 
     @cached_property
@@ -137,8 +138,8 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
         process.kill()
 
 
-def _by_folder(output: str, id_field: int) -> dict[str, Listing]:
-    folders: dict[str, Listing] = {}
+def _by_folder(output: str, id_field: int) -> dict[str, Blobs]:
+    folders: dict[str, Blobs] = {}
     for entry in output.split("\0")[:-1]:
         fields, _, path = entry.partition("\t")
         folder, _, name = path.rpartition("/")

@@ -1,12 +1,11 @@
 """Keeps fixes from contradicting the weights."""
 
-import os
 from contextlib import suppress
 
+from headlint.core.document import Document
+from headlint.core.errors import Unreadable
 from headlint.engine.context import Context
 from headlint.geometry.attention import Attention, Quantity
-from headlint.readers.document import Document
-from headlint.readers.text import Unreadable
 from headlint.weights.files import saved_weights
 
 
@@ -15,7 +14,7 @@ def contradicts_weights(context: Context, original: Document, changed: Document)
 
     Running the rules again does not show this: 6 heads of 64 and 4 of 96 have the same shapes.
     """
-    with suppress(Unreadable, OSError):  # Reported by the rule, and no evidence either way.
+    with suppress(Unreadable):  # Reported by the rule, and no evidence either way.
         pairs = zip(context.resolve(original), context.resolve(changed), strict=False)
         return any(_contradicts(context, old, new) for old, new in pairs if old.component == new.component)
     return False
@@ -30,7 +29,7 @@ def _contradicts(context: Context, old: Attention, new: Attention) -> bool:
         if before and before.weights == "unchanged":
             return (moved or recut) and _shape(new) != _shape(before.attention)
         config = old.document.file.disk
-        return moved and bool(saved_weights(config.name, os.listdir(config.parent)))  # noqa: PTH208
+        return moved and bool(saved_weights(config.name, context.reader.workspace.names(config.parent)))
     if recut and split != weights.trained_split(before):
         return True
     if (

@@ -3,15 +3,16 @@
 import difflib
 import re
 
-from headlint.fixes.files import Draft
-from headlint.report.terminal import paint, printable
+from headlint.core.text import printable
+from headlint.fixes.files import EditedFile
+from headlint.report.terminal import paint
 
 # Only such a line is escaped, since a patch with an escaped line no longer applies.
 _HARMFUL = re.compile(r"[\0-\x08\n-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|^\s*::|##(?:vso)?\[")
 _STYLES = {"+": "fix", "-": "error", "@": "note"}
 
 
-def unified(draft: Draft) -> str:
+def unified(draft: EditedFile) -> str:
     mark = "\ufeff" if draft.encoding == "utf-8-sig" else ""
     old, new = (re.findall(r"[^\n]*\n|[^\n]+", mark + text) for text in (draft.original.text, draft.text))
     path = printable(draft.original.path)

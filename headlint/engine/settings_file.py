@@ -1,71 +1,18 @@
-"""Settings: one file, validated, with the command line laid over it."""
+"""Finds the settings file, and validates it."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from headlint import bundled
-from headlint.engine.diagnostic import Severity
-from headlint.errors import UsageError, unknown_name
-from headlint.readers.text import ALIASES, decode, display_path
+from headlint.core import bundled
+from headlint.core.errors import UsageError, unknown_name
+from headlint.core.settings import Settings, compiled
+from headlint.core.text import decode, display_path
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
-    from pathspec import GitIgnoreSpec
-
-
-@dataclass(frozen=True)
-class Settings:
-    # Patterns and paths in the settings are relative to this folder.
-    root: Path = field(default_factory=Path.cwd)
-    select: Sequence[str] = ()
-    ignore: Sequence[str] = ()
-    severity: Mapping[str, str] = field(default_factory=dict)
-    fail_on: str = Severity.WARNING
-    exclude: Sequence[str] = ()
-    per_path_ignores: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    plugins: Sequence[str] = ()
-    transformers_version: str | None = None
-    # Source patterns, each with the configs that the code will meet.
-    source_configs: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    targets: Sequence[str] = ()
-    gpu: str | None = None
-    dtype: str | None = None
-    mode: str | None = None
-    tensor_parallel: int | None = None
-    smoke: str = "auto"
-    # The rest come only from the command line.
-    plugins_off: bool = False
-    python: str | None = None
-    base: str | None = None
-    new_only: bool = False
-
-    def rules_named(self) -> list[str]:
-        by_path = [name for names in self.per_path_ignores.values() for name in names]
-        return [*self.select, *self.ignore, *self.severity, *by_path]
-
-    def matches(self, patterns: Sequence[str], disk: Path, *, folder: bool = False) -> bool:
-        """Whether `disk` matches patterns that are written as in a .gitignore beside the settings."""
-        if not patterns:
-            return False
-        absolute = Path(os.path.normpath(disk.absolute()))
-        inside = absolute.relative_to(self.root if absolute.is_relative_to(self.root) else absolute.anchor)
-        if ALIASES and "://" in (shown := display_path(absolute)):
-            inside = Path(shown.partition("://")[2])
-        return compiled(tuple(patterns)).match_file(inside.as_posix() + "/" * folder)
-
-
-@cache
-def compiled(patterns: tuple[str, ...]) -> GitIgnoreSpec:
-    from pathspec import GitIgnoreSpec
-
-    anchored = [pattern[1:] if pattern.startswith("./") else pattern for pattern in patterns]
-    return GitIgnoreSpec.from_lines(anchored)
 
 
 def load(config: str | os.PathLike[str] | None = None, *, isolated: bool = False) -> Settings:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from headlint.readers.document import Edit
-from headlint.readers.text import Span
+from headlint.core.document import Edit
+from headlint.core.text import Span
 
 
 class Severity(StrEnum):

@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from headlint.engine.settings import Settings
+from headlint.core.document import Document, Key
+from headlint.core.settings import Settings
 from headlint.geometry.attention import Attention, Quantity
-from headlint.geometry.resolve import resolve
-from headlint.readers.document import Document, Key
+from headlint.geometry.models import Models
 
 if TYPE_CHECKING:
     from headlint.kernels.results import Measurements as Measurements
@@ -62,8 +62,9 @@ def validate(settings: Settings) -> None:
 
 
 class Plan:
-    def __init__(self, settings: Settings, measurements: Measurements | None = None) -> None:
+    def __init__(self, settings: Settings, models: Models, measurements: Measurements | None = None) -> None:
         self._settings = settings
+        self._models = models
         self._measured = measurements
         self._judges: dict[tuple[str, str | None], Judge] = {}
 
@@ -91,7 +92,7 @@ class Plan:
             return []
         from headlint.kernels import parallel
 
-        model = parallel.language_model(resolve(subject.document, self._settings.transformers_version))
+        model = parallel.language_model(self._models.of(subject.document))
         if not any((one.block, one.modality) == (subject.block, subject.modality) for one in model):
             return []
         return [
@@ -124,9 +125,10 @@ class Plan:
         return Verdict(name, attention, cause, found.outcome, found.message, not found.only, sizes)
 
     def _chosen_verdicts(self, document: Document) -> Iterator[Verdict]:
-        from headlint.kernels import parallel, recipes
+        from headlint.kernels import parallel
+        from headlint.launch import recipes
 
-        for key, kernel, model in recipes.kernels(document, self._settings):
+        for key, kernel, model in recipes.kernels(document, self._settings, self._models):
             if kernel.backend:  # An engine's backend runs neither its towers nor latent attention.
                 model = [one for one in parallel.language_model(model) if not one.kv_rank]
             for attention in model:
@@ -134,9 +136,10 @@ class Plan:
                     yield verdict._replace(key=key)
 
     def _chosen_splits(self, document: Document) -> Iterator[Split]:
-        from headlint.kernels import parallel, recipes
+        from headlint.kernels import parallel
+        from headlint.launch import recipes
 
-        for key, size, setting, found in recipes.parallel_sizes(document, self._settings):
+        for key, size, setting, found in recipes.parallel_sizes(document, self._settings, self._models):
             model, replicates = parallel.language_model(found), setting.replicates
             misfit = next(
                 (one for one in model if not parallel.splits(one, size, replicates=replicates)), None

@@ -3,9 +3,10 @@
 import re
 from pathlib import Path
 
-from headlint.engine.contents import Contents
-from headlint.engine.settings import Settings
-from headlint.readers.text import Malformed, Unreadable, decode, not_checked, read_bytes
+from headlint.core.document import Document
+from headlint.core.errors import Malformed, Unreadable, not_checked
+from headlint.core.text import Span, decode
+from headlint.workspace.files import Workspace
 
 MAX_BYTES = 1 << 20
 MAX_MODELS = 500
@@ -23,11 +24,12 @@ _HEAD_COUNT = re.compile(r"heads$|n_?head$")
 _TEMPLATE = re.compile(r"\{\{|\{%|<%")
 
 
-def read(disk: Path, settings: Settings) -> Contents:
-    raw = read_bytes(disk, MAX_BYTES)
+def read(workspace: Workspace, disk: Path) -> tuple[list[Document], list[Span]]:
+    """The documents, and the comments that mention headlint."""
+    raw = workspace.read(disk, MAX_BYTES)
     file = decode(disk, raw)
     if not _WORTH_PARSING.search(file.text):
-        return Contents()
+        return [], []
     from headlint.readers import yaml_file
 
     try:
@@ -39,9 +41,9 @@ def read(disk: Path, settings: Settings) -> Contents:
     except Unreadable as error:
         # A template is not meant to be YAML until it is filled in.
         if not _MODEL_KEY.search(file.text) or (isinstance(error, Malformed) and _TEMPLATE.search(file.text)):
-            return Contents()
+            return [], []
         raise
-    return Contents(documents, comments=comments)
+    return documents, comments
 
 
 def _models(data: object) -> int:

@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from headlint.engine.diagnostic import Diagnostic, Fix
+from headlint.core.diagnostic import Diagnostic, Fix
+from headlint.core.document import Edit
+from headlint.core.errors import Unreadable
+from headlint.core.text import TextFile, decode
 from headlint.fixes.edits import applied, clash
-from headlint.fixes.files import Draft, LeftAlone, parses, real_path
-from headlint.readers.document import Edit
-from headlint.readers.text import UNSAVED, TextFile
+from headlint.fixes.files import EditedFile, LeftAlone
+from headlint.readers import json_file
+from headlint.workspace.files import Workspace, real_path
 
 # Rounds that leave no fewer findings, before fixes are taken to be undoing each other.
 _IDLE_ROUNDS = 10
@@ -18,34 +21,33 @@ _IDLE_ROUNDS = 10
 
 @dataclass
 class Outcome:
-    drafts: dict[Path, Draft] = field(default_factory=dict)
+    drafts: dict[Path, EditedFile] = field(default_factory=dict)
     titles: dict[Path, list[str]] = field(default_factory=dict)
     # Why each file was left alone, by its name in reports.
     refused: dict[str, str] = field(default_factory=dict)
     remaining: list[Diagnostic] = field(default_factory=list)
 
     def refuse(self, file: TextFile, why: str) -> None:
-        path = real_path(file)
+        path = real_path(file.disk)
         self.refused[file.path] = why
         self.drafts.pop(path, None)
         self.titles.pop(path, None)
-        UNSAVED.pop(path, None)
 
 
-def fix(check: Callable[[], list[Diagnostic]], *, unsafe: bool, write: bool) -> Outcome:
-    outcome = Outcome(remaining=check())
-    try:
-        fewest, idle = len(outcome.remaining), 0
-        while _apply(_wanted(outcome.remaining, unsafe), outcome, give_up=idle >= _IDLE_ROUNDS):
-            outcome.remaining = check()
-            idle = 0 if len(outcome.remaining) < fewest else idle + 1
-            fewest = min(fewest, len(outcome.remaining))
-    finally:
-        UNSAVED.clear()
+def fix(check: Callable[[Workspace], list[Diagnostic]], *, unsafe: bool, write: bool) -> Outcome:
+    workspace = Workspace()
+    outcome = Outcome(remaining=check(workspace))
+    fewest, idle = len(outcome.remaining), 0
+    while _apply(_wanted(outcome.remaining, unsafe), outcome, give_up=idle >= _IDLE_ROUNDS):
+        unsaved = {path: draft.encoded(draft.text) for path, draft in outcome.drafts.items()}
+        outcome.remaining = check(workspace.edited(unsaved))
+        idle = 0 if len(outcome.remaining) < fewest else idle + 1
+        fewest = min(fewest, len(outcome.remaining))
     if write:
-        saved = [_save(draft, outcome) for draft in list(outcome.drafts.values())]
-        if not all(saved):
-            outcome.remaining = check()
+        for draft in list(outcome.drafts.values()):
+            _save(draft, outcome)
+        if outcome.refused:  # Such a file may not be what was checked.
+            outcome.remaining = check(Workspace())
     return outcome
 
 
@@ -64,7 +66,7 @@ def _apply(fixes: Iterable[Fix], outcome: Outcome, *, give_up: bool) -> bool:
         by_file: dict[Path, list[Edit]] = {}
         for span, text in one.edits:
             # Through a symlink, one file is found under two names.
-            path = real_path(span.file)
+            path = real_path(span.file.disk)
             edit = Edit(replace(span, file=outcome.drafts[path].original), text)
             by_file.setdefault(path, []).append(edit)
         if any(clash([*taken.get(path, ()), *edits]) for path, edits in by_file.items()):
@@ -79,8 +81,7 @@ def _apply(fixes: Iterable[Fix], outcome: Outcome, *, give_up: bool) -> bool:
             if give_up:
                 raise LeftAlone("its fixes do not settle")
             draft.text = applied(draft.text, edits)
-            UNSAVED[path] = draft.encoded(draft.text)
-            if not parses(draft.original.disk):
+            if not _parses(draft.original.disk, draft.encoded(draft.text)):
                 raise LeftAlone("it would no longer parse")
         except LeftAlone as why:
             outcome.refuse(draft.original, str(why))
@@ -89,19 +90,36 @@ def _apply(fixes: Iterable[Fix], outcome: Outcome, *, give_up: bool) -> bool:
 
 
 def _is_open(file: TextFile, outcome: Outcome) -> bool:
-    path = real_path(file)
+    path = real_path(file.disk)
     if path not in outcome.drafts and file.path not in outcome.refused:
         try:
-            outcome.drafts[path] = Draft.of(file)
+            outcome.drafts[path] = EditedFile.of(file)
         except LeftAlone as why:
             outcome.refuse(file, str(why))
     return path in outcome.drafts and outcome.drafts[path].text == file.text
 
 
-def _save(draft: Draft, outcome: Outcome) -> bool:
+def _save(draft: EditedFile, outcome: Outcome) -> None:
     try:
         draft.save()
     except LeftAlone as why:
         outcome.refuse(draft.original, str(why))
+
+
+def _parses(disk: Path, raw: bytes) -> bool:
+    """The usual readers pass over some broken files, so checking again would not show this."""
+    suffix = disk.name.rpartition(".")[2].lower()
+    try:
+        if suffix == "py":
+            from headlint.source import parsing
+
+            parsing.load(Workspace().edited({disk: raw}), disk, whatever_it_holds=True)
+        elif suffix == "json":
+            json_file.parse(decode(disk, raw))
+        else:
+            from headlint.readers import yaml_file
+
+            yaml_file.parse(decode(disk, raw))
+    except Unreadable:
         return False
     return True

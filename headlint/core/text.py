@@ -5,37 +5,24 @@ from __future__ import annotations
 import io
 import json
 import os
-import stat
 from bisect import bisect_right
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 
-# Scratch folders that stand for something else, such as a Hub model, and what reports call them.
-ALIASES: dict[Path, str] = {}
-
-# Fixed contents that are not written yet, by real path.
-UNSAVED: dict[Path, bytes] = {}
+# A Hub model's files are given paths under this, where no disk has any.
+HUB = Path("/hf:").absolute()
+_HUB_PREFIX = f"{HUB}{os.sep}"
 
 
-@contextmanager
-def shown_as(folder: Path, name: str) -> Iterator[None]:
-    """Report the files under `folder` as if they were under `name`."""
-    ALIASES[folder] = name
-    try:
-        yield
-    finally:
-        del ALIASES[folder]
+def on_hub(disk: Path) -> bool:
+    return os.fspath(disk).startswith(_HUB_PREFIX)
 
 
 def display_path(disk: Path) -> str:
-    for folder, name in ALIASES.items():
-        if disk.is_relative_to(folder):
-            inner = disk.relative_to(folder).as_posix()
-            return f"{name}/{inner}" if "://" in name else display_path(Path(name, inner))
+    if on_hub(disk):
+        return f"hf://{disk.relative_to(HUB).as_posix()}"
     try:
         return os.path.relpath(disk).replace(os.sep, "/")
     except ValueError:  # On another Windows drive.
@@ -112,40 +99,16 @@ class Span:
         return self.file.position(self.end)[1]
 
 
-class Unreadable(Exception):
-    """A file that cannot be checked. It is reported as a finding of the rule named by `rule`."""
-
-    rule = "not-checked"
-
-    def __init__(self, message: str, span: Span) -> None:
-        super().__init__(message, span)
-        self.message, self.span = message, span
-
-
-class Malformed(Unreadable):
-    rule = "syntax-error"
-
-
-def not_checked(disk: Path, cause: str) -> Unreadable:
-    return Unreadable(f"not checked: {cause}", Span(TextFile.of(disk)))
-
-
-def read_bytes(disk: Path, limit: int) -> bytes:
-    """At most `limit` + 1 bytes, so that the caller can tell what an oversized file is."""
-    if UNSAVED and (raw := UNSAVED.get(Path(os.path.realpath(disk)))) is not None:
-        return raw[: limit + 1]
-    try:
-        status = disk.stat()
-        if not stat.S_ISREG(status.st_mode):  # Opening a FIFO would block.
-            raise not_checked(disk, "it is not a regular file")
-        with disk.open("rb") as stream:
-            return stream.read(min(status.st_size, limit) + 1)
-    except OSError as error:
-        raise not_checked(disk, error.strerror or str(error)) from None
-
-
 def decode(disk: Path, raw: bytes) -> TextFile:
     """JSON or YAML as text. Invalid bytes survive as surrogates, so a fix writes them back unchanged."""
     encoding = json.detect_encoding(raw)
     errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
     return TextFile.of(disk, raw.decode(encoding, errors), encoding)
+
+
+def printable(text: str) -> str:
+    """One line with no control character, and nothing that a CI runner would take for a command."""
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    text = text.replace("##[", "#\\x23[").replace("##vso[", "#\\x23vso[")
+    return text.replace("::", "\\x3a:", 1) if text.lstrip().startswith("::") else text

@@ -1,0 +1,69 @@
+"""Runs the selected rules over subjects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from headlint.core.diagnostic import Severity
+from headlint.core.document import Document, Repair
+from headlint.core.errors import Unreadable
+from headlint.core.finding import Finding, span_of
+from headlint.core.settings import Settings
+from headlint.core.text import Span, TextFile
+from headlint.engine import registry
+from headlint.engine.context import Context
+from headlint.engine.notices import RULE_FAILED
+from headlint.engine.rule import Check
+
+
+class Raised(NamedTuple):
+    """A finding with the rule and the subject that it came from, and its severity under the settings."""
+
+    rule: str
+    severity: Severity
+    finding: Finding
+    subject: object
+
+
+class RuleRunner:
+    def __init__(self, settings: Settings, context: Context) -> None:
+        self.settings = settings
+        self.context = context
+        self.rules = registry.selected(settings)
+        self._checks = [check for rule in self.rules.values() for check in rule.checks]
+
+    def judge(self, document: Document) -> list[Raised]:
+        """What the rules find in a document and in the geometries that it resolves to."""
+        return self.run([document, *self.context.resolve(document)], document.file)
+
+    def ignores(self, rule: str, disk: Path) -> bool:
+        patterns = [pattern for pattern, names in self.settings.per_path_ignores.items() if rule in names]
+        return rule not in self.rules or self.settings.matches(patterns, disk)
+
+    def run(self, subjects: Iterable[object], file: TextFile) -> list[Raised]:
+        return [
+            Raised(rule, Severity(self.settings.severity.get(rule, severity)), finding, subject)
+            for subject in subjects
+            for check in self._checks
+            if isinstance(subject, check.subject)
+            for rule, severity, finding in self._guarded(check, subject, file)
+        ]
+
+    def _guarded(
+        self, check: Check, subject: object, file: TextFile
+    ) -> Iterator[tuple[str, Severity, Finding]]:
+        try:
+            for finding in check.function(subject, self.context) or ():
+                # A plugin's mistakes must show here, where the rule can be named.
+                for place in (finding.at, *filter(None, finding.related.values())):
+                    span_of(place)
+                if not isinstance(finding.repairs, Sequence) or {*map(type, finding.repairs)} - {Repair}:
+                    raise TypeError("`repairs` must be a list of Repair")
+                yield check.rule, Severity(finding.severity or check.severity), finding
+        except Unreadable as error:  # A file that the rule asked for, such as the weights.
+            yield error.rule, Severity.ERROR, Finding(error.message, at=error.span)
+        except Exception as error:
+            message = f"rule `{check.rule}` raised {type(error).__name__}: {error}"
+            yield RULE_FAILED.id, RULE_FAILED.severity, Finding(message, at=Span(file))

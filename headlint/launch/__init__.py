@@ -1,0 +1,1 @@
+"""Where a model is meant to run, and whether it will."""

@@ -1,0 +1,1 @@
+"""Where bytes come from: the disk, unsaved edits, a git revision or the Hub."""
