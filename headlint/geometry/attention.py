@@ -11,6 +11,7 @@ from headlint.core.document import Document, Key, Repair
 from headlint.core.text import Span
 from headlint.geometry.family import RELATIONS, Family, Role, Stack, Stage, Tie
 from headlint.geometry.numbers import divisors
+from headlint.geometry.spellings import Modality
 
 
 class Origin(StrEnum):
@@ -57,7 +58,7 @@ class Attention:
     block: Key
     component: str
     model_type: str | None
-    modality: Literal["text", "vision", "audio"]
+    modality: Modality
     family: Family = field(repr=False)
     stack: Stack = field(repr=False)
     width: Quantity | None = None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal
 
 from headlint.core.document import Key
 from headlint.geometry import entries, layers
@@ -12,13 +11,11 @@ from headlint.geometry.attention import Attention, Entry, Origin, Quantity
 from headlint.geometry.family import Family, Role, Stack
 from headlint.geometry.needs import NEEDS
 from headlint.geometry.reading import Reading
-from headlint.geometry.spellings import CORE_ROLES, LATENT_ROLES, SPELLINGS
+from headlint.geometry.spellings import CORE_ROLES, LATENT_ROLES, SPELLINGS, Modality, modality_of
 
 # Deeper stacks are taken to be uniform, so that an absurd layer count costs nothing.
 _MOST_LAYERS = 4096
 _LAYER_ROLES: tuple[Role, ...] = ("width", "heads", "kv_heads", "head_dim", *LATENT_ROLES)
-_VISION = ("vision", "visual", "image", "vit", "video", "backbone")
-_AUDIO = ("audio", "speech", "codec", "wav", "acoustic")
 
 Special = dict[Role, Quantity | None]
 
@@ -180,14 +177,11 @@ def _attention(reading: Reading, family: Family, troubles: tuple[Entry, ...]) ->
     )
 
 
-def _modality(block: Key, stack: Stack) -> Literal["text", "vision", "audio"]:
-    name = " ".join([*map(str, block.path), stack.name]).lower()
-    if "text" in name or "language" in name or "llm" in name:
-        return "text"
-    if any(word in name for word in _AUDIO):
-        return "audio"
+def _modality(block: Key, stack: Stack) -> Modality:
+    if named := modality_of(" ".join([*map(str, block.path), stack.name]), ambiguous=True):
+        return named
     pictures = block["patch_size"].written and not block["vocab_size"].written
-    return "vision" if pictures or block["_class_name"].written or any(w in name for w in _VISION) else "text"
+    return "vision" if pictures or block["_class_name"].written else "text"
 
 
 def _troubles(whole: Reading, family: Family) -> Iterator[Entry]:

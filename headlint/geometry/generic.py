@@ -7,21 +7,27 @@ from typing import Any
 
 from headlint.core.document import UNKNOWN, Key
 from headlint.geometry.family import Family, Role, Stack
-from headlint.geometry.spellings import AMBIGUOUS, CORE_ROLES, OVERRIDES, SPELLINGS, with_prefix
+from headlint.geometry.spellings import (
+    AMBIGUOUS,
+    CORE_ROLES,
+    IN_CODE,
+    IN_CONFIGS,
+    OVERRIDES,
+    SPELLINGS,
+    with_prefix,
+)
 
 # A mapping this large is a vocabulary, in which "heads" and "width" are just words.
 _MOST_KEYS = 1000
 _PREFIXES = ("encoder", "decoder", "vt")
-_HEAD_KEYS = {"": SPELLINGS["heads"], **{prefix: with_prefix(prefix, "heads") for prefix in _PREFIXES}}
+_HEAD_KEYS = {"": IN_CONFIGS["heads"], **{prefix: with_prefix(prefix, "heads") for prefix in _PREFIXES}}
 _ANY_HEAD_KEY = frozenset(name for names in _HEAD_KEYS.values() for name in names)
-_KEYS: dict[Role, tuple[str, ...]] = {
-    **SPELLINGS,
-    "width": ("qkv_hidden_size", *SPELLINGS["width"]),
-    "kv_heads": (*SPELLINGS["kv_heads"], "attn_config.kv_n_heads"),
-    "head_dim": (*SPELLINGS["head_dim"], "hidden_size_per_head", "attention_head_size"),
-    "layers": (*SPELLINGS["layers"], "num_transformer_layers", "depths"),
-}
-PLAIN = Stack(_KEYS, overrides=OVERRIDES)
+# Beside `hidden_dim`, a key such as `emb_dim` may size the word vectors alone, and either can be the width.
+_RIVAL_WIDTHS = frozenset(IN_CODE["width"]) - set(IN_CONFIGS["width"])
+_SURER_WIDTHS = tuple(
+    name for name in IN_CONFIGS["width"] if name in SPELLINGS["width"] or name not in AMBIGUOUS
+)
+PLAIN = Stack(IN_CONFIGS, overrides=OVERRIDES)
 
 
 def family_for(block: Key) -> Family | None:
@@ -42,14 +48,15 @@ def family_for(block: Key) -> Family | None:
 
 
 def _stack(prefix: str, data: dict[str, Any]) -> Stack:
-    stack = PLAIN
+    widths = IN_CONFIGS["width"] if _RIVAL_WIDTHS.isdisjoint(data) else _SURER_WIDTHS
+    stack = replace(PLAIN, keys={**IN_CONFIGS, "width": widths})
     if prefix:
         own = {role: with_prefix(prefix, role) for role in CORE_ROLES}
-        keys = {**own, "width": own["width"] + _KEYS["width"], "layers": own["layers"] + _KEYS["layers"]}
+        keys = {**own, "width": own["width"] + widths, "layers": own["layers"] + IN_CONFIGS["layers"]}
         stack = Stack(keys, name=prefix, caches=None if prefix == "decoder" else False)
     elif "embed_dim" in data and "hidden_size" in data and "patch_size" in data:
         # In such vision towers `hidden_size` is the size of the output.
-        stack = replace(stack, keys={**_KEYS, "width": ("embed_dim",)})
+        stack = replace(stack, keys={**IN_CONFIGS, "width": ("embed_dim",)})
     if "depths" in data and isinstance(data.get("num_heads"), list):
         stack = replace(stack, keys={**stack.keys, "layers": ("depths",)}, doubles_width=True)
     return stack

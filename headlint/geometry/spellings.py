@@ -1,69 +1,84 @@
-"""How configs spell each quantity when nothing says which loader reads them."""
+"""The one vocabulary: how configs and code spell each quantity, and the words that name a modality."""
+
+import re
+from functools import lru_cache
+from typing import Literal
 
 from headlint.geometry.family import Override, Role
 
-SPELLINGS: dict[Role, tuple[str, ...]] = {
-    "width": ("hidden_size", "d_model", "n_embd", "n_embed", "dim", "embed_dim", "model_dim", "width"),
-    "heads": (
-        "num_attention_heads",
-        "num_heads",
-        "n_heads",
-        "n_head",
-        "nhead",
-        "attention_heads",
-        "num_query_heads",
-        "heads",
-    ),
-    "kv_heads": (
-        "num_key_value_heads",
-        "num_kv_heads",
-        "n_kv_heads",
-        "kv_n_heads",
-        "n_head_kv",
-        "num_query_groups",
-        "n_query_groups",
-        "multi_query_group_num",
-        "num_attention_groups",
-    ),
-    "head_dim": ("head_dim", "d_head", "d_kv", "kv_channels", "attention_head_dim", "head_size", "dim_head"),
-    "layers": ("num_hidden_layers", "num_layers", "n_layers", "n_layer", "depth", "layers"),
-    "value_dim": ("v_head_dim",),
-    "nope_dim": ("qk_nope_head_dim",),
-    "rope_dim": ("qk_rope_head_dim",),
-    "kv_rank": ("kv_lora_rank",),
-    "rotary_fraction": (
-        "rope_scaling.partial_rotary_factor",
-        "rope_parameters.partial_rotary_factor",
-        "partial_rotary_factor",
-        "rotary_pct",
-    ),
-    "rotary_dim": ("rotary_dim",),
-    "rotary_sections": ("rope_scaling.mrope_section", "rope_parameters.mrope_section"),
-    "multi_query": ("multi_query", "multi_query_attention"),
-    "kv_count_wins": ("new_decoder_architecture",),
-    "window": ("sliding_window", "attention_chunk_size", "attention_window_size"),
-    "scale": ("attention_multiplier", "softmax_scale", "attn_config.softmax_scale"),
-    "scale_base": ("query_pre_attn_scalar",),
+Modality = Literal["text", "vision", "audio"]
+
+# Often means something else, such as a projection size or a state-space head.
+_AMBIGUOUS = "?"
+# Read where the loader is unknown. Beside a known loader's own keys it is not taken for a mistake.
+_RARE = "~"
+# Only in code, where its use can bear it out. In a config it as often sizes something else.
+_ONLY_IN_CODE = "!"
+_MARKS = _AMBIGUOUS + _RARE + _ONLY_IN_CODE
+
+# Per role, the winner first. Dots reach into nested blocks.
+_KEYS: dict[Role, str] = {
+    "width": """qkv_hidden_size~ hidden_size d_model n_embd n_embed dim? embed_dim? model_dim? width?
+        dim_model~ model_dimension~ emb_dim?~ embed_dims?! embed_size?~ emb_size?~ embedding_dim?~
+        latent_dim?! d_embed?~ n_state?! hidden_dim?! hidden?!""",
+    "heads": """num_attention_heads num_heads? n_heads n_head nhead attention_heads num_query_heads heads?
+        num_head~ nheads~ head_num~ num_attn_heads~ n_attention_heads~ num_q_heads~""",
+    "kv_heads": """num_key_value_heads num_kv_heads n_kv_heads kv_n_heads n_head_kv num_query_groups
+        n_query_groups multi_query_group_num num_attention_groups attn_config.kv_n_heads~
+        kv_heads~ n_kv_head~ num_kv_head~ num_heads_kv~ n_key_value_heads~""",
+    "head_dim": """head_dim d_head d_kv kv_channels attention_head_dim head_size? dim_head
+        hidden_size_per_head~ attention_head_size~ size_per_head~ dim_per_head~ headdim?! head_dims?!""",
+    "layers": """num_hidden_layers num_layers? n_layers n_layer depth? layers? num_transformer_layers~
+        depths?~ num_layer?~ nlayers?~ num_blocks?! n_blocks?!""",
+    "value_dim": "v_head_dim",
+    "nope_dim": "qk_nope_head_dim",
+    "rope_dim": "qk_rope_head_dim",
+    "kv_rank": "kv_lora_rank",
+    "rotary_fraction": """rope_scaling.partial_rotary_factor rope_parameters.partial_rotary_factor
+        partial_rotary_factor rotary_pct""",
+    "rotary_dim": "rotary_dim",
+    "rotary_sections": "rope_scaling.mrope_section rope_parameters.mrope_section",
+    "multi_query": "multi_query multi_query_attention",
+    "kv_count_wins": "new_decoder_architecture",
+    "window": "sliding_window attention_chunk_size attention_window_size",
+    "scale": "attention_multiplier softmax_scale attn_config.softmax_scale",
+    "scale_base": "query_pre_attn_scalar",
 }
+# A rare word names a kind of model, which may be the whole checkpoint and not one tower of it.
+_WORDS: dict[Modality, str] = {
+    "text": "text language llm lm",
+    "vision": "vision visual image img vit video siglip~ clip~ backbone?~",
+    "audio": "audio speech whisper~ conformer~ codec~ wav~ acoustic~",
+}
+
+
+def _names(row: str, *, without: str = "") -> tuple[str, ...]:
+    return tuple(name.rstrip(_MARKS) for name in row.split() if set(name).isdisjoint(without))
+
+
+def _meanings(*, without: str = "") -> dict[str, Modality]:
+    return {word: modality for modality, row in _WORDS.items() for word in _names(row, without=without)}
+
+
+# The well-known spellings, the most usual first.
+SPELLINGS = {role: _names(row, without=_RARE + _ONLY_IN_CODE) for role, row in _KEYS.items()}
+# All that is read from a config whose loader is unknown, the winner first.
+IN_CONFIGS = {role: _names(row, without=_ONLY_IN_CODE) for role, row in _KEYS.items()}
+# All names for a role in code, the most telling first.
+IN_CODE = {
+    role: tuple(name for name in dict.fromkeys(SPELLINGS[role] + _names(row)) if "." not in name)
+    for role, row in _KEYS.items()
+}
+AMBIGUOUS = frozenset(
+    name.rstrip(_MARKS) for row in _KEYS.values() for name in row.split() if _AMBIGUOUS in name
+)
+# The words that say a modality outright, even in the name of a saved tensor.
+MODALITY_WORDS = _meanings(without=_RARE)
+_TELLING_WORDS = _meanings(without=_AMBIGUOUS)
+_ALL_WORDS = _meanings()
 
 CORE_ROLES: tuple[Role, ...] = ("width", "heads", "kv_heads", "head_dim", "layers")
 LATENT_ROLES: tuple[Role, ...] = ("value_dim", "nope_dim", "rope_dim", "kv_rank")
-
-# Spellings that often mean something else, such as a projection size or a state-space head.
-AMBIGUOUS = frozenset(
-    {
-        "dim",
-        "embed_dim",
-        "model_dim",
-        "width",
-        "heads",
-        "num_heads",
-        "depth",
-        "layers",
-        "num_layers",
-        "head_size",
-    }
-)
 
 # Keys that set a quantity for one kind of layer only.
 OVERRIDES: tuple[Override, ...] = (
@@ -77,6 +92,21 @@ OVERRIDES: tuple[Override, ...] = (
     Override("sliding", "nope_dim", "swa_qk_nope_head_dim"),
     Override("sliding", "kv_rank", "swa_kv_lora_rank"),
 )
+
+
+@lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    """The parts of a snake_case, CamelCase or dotted name, in lower case."""
+    return tuple(word.lower() for word in re.findall(r"ViT|SigLIP|[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name))
+
+
+def modality_of(name: str, *, ambiguous: bool = False) -> Modality | None:
+    """What a class, variable or block is named for. The last plain word wins, as in `clip.text_config`."""
+    for meanings in (MODALITY_WORDS, _ALL_WORDS if ambiguous else _TELLING_WORDS):
+        for word in reversed(words(name)):
+            if word in meanings:
+                return meanings[word]
+    return None
 
 
 def with_prefix(prefix: str, role: Role) -> tuple[str, ...]:

@@ -5,24 +5,13 @@ from functools import cache
 from typing import Literal
 
 from headlint.geometry.family import Role
-from headlint.geometry.spellings import SPELLINGS
+from headlint.geometry.spellings import CORE_ROLES, IN_CODE, modality_of
 
 # Queries, keys, values, the three fused, and the heads after attention has mixed them.
 Stream = Literal["q", "k", "v", "kv", "qkv", "out"]
 
-_IN_CODE: dict[Role, tuple[str, ...]] = {
-    "width": (
-        *("emb_dim", "embed_dims", "embed_size", "emb_size", "embedding_dim", "dim_model", "latent_dim"),
-        *("model_dimension", "d_embed", "n_state", "hidden_dim", "hidden"),
-    ),
-    "heads": ("num_head", "nheads", "head_num", "num_attn_heads", "n_attention_heads", "num_q_heads"),
-    "kv_heads": ("kv_heads", "n_kv_head", "num_kv_head", "num_heads_kv", "n_key_value_heads"),
-    "head_dim": ("attention_head_size", "size_per_head", "dim_per_head", "headdim", "head_dims"),
-    "layers": ("num_layer", "nlayers", "num_blocks", "n_blocks"),
-}
-
 # Per role, its names, the most telling first.
-NAMES = {role: tuple(dict.fromkeys((*SPELLINGS[role], *more))) for role, more in _IN_CODE.items()}
+NAMES = {role: IN_CODE[role] for role in CORE_ROLES}
 ROLES = {name: role for role, names in NAMES.items() for name in names}
 
 
@@ -63,7 +52,7 @@ _NEUTRAL = {
 @cache
 def is_model_config(name: str) -> bool:
     """The config of the model at hand or of one of its towers, as opposed to `teacher_config`."""
-    return is_config(name) and all(word in _NEUTRAL or word in _TOWERS for word in words(name)[:-1])
+    return is_config(name) and all(word in _NEUTRAL or tower_of(word) for word in words(name)[:-1])
 
 
 @cache
@@ -120,14 +109,10 @@ def is_scale(name: str) -> bool:
     return name in ("scale", "scaling", "softmax_scale", "sm_scale", "attn_scale", "scale_factor")
 
 
-_TOWERS = {
-    **dict.fromkeys(("vision", "visual", "image", "vit", "siglip", "clip", "video"), "vision"),
-    **dict.fromkeys(("audio", "speech", "whisper", "conformer"), "audio"),
-    **dict.fromkeys(("text", "llm", "language"), "text"),
-    **{word: word for word in ("perceiver", "resampler", "projector", "draft", "talker")},
-}
+_PARTS = ("perceiver", "resampler", "projector", "draft", "talker")
 
 
 def tower_of(name: str) -> str | None:
     """The part of a multimodal model that a class, function, parameter or config block is named for."""
-    return next((_TOWERS[word] for word in reversed(words(name)) if word in _TOWERS), None)
+    named = (word if word in _PARTS else modality_of(word) for word in reversed(words(name)) if word != "lm")
+    return next(filter(None, named), None)

@@ -9,16 +9,10 @@ from functools import cache
 from pathlib import Path
 
 from headlint.geometry.attention import Attention
+from headlint.geometry.spellings import MODALITY_WORDS
 from headlint.weights.fit import Weights
 from headlint.weights.towers import SavedTower
 
-# Words in the names of config blocks and of tensors, by what they mean.
-_MEANINGS = {
-    "vision": "vision visual image img vit video",
-    "audio": "audio speech",
-    "text": "text language llm lm",
-}
-_SYNONYMS = {word: meaning for meaning, words in _MEANINGS.items() for word in words.split()}
 _SIDES = {"encoder", "decoder"}
 _FILLER = {"config", "cfg", "model", "tower", "transformer", "layer", "layers", "block", "blocks", "h"}
 
@@ -59,11 +53,11 @@ def weights_of(attention: Attention, towers: Sequence[SavedTower]) -> Weights | 
 
 
 def _words(name: str) -> set[str]:
-    return {_SYNONYMS.get(word, word) for word in re.findall(r"[a-z]+", name.lower())} - _FILLER
+    return {MODALITY_WORDS.get(word, word) for word in re.findall(r"[a-z]+", name.lower())} - _FILLER
 
 
 def _suits(attention: Attention, wanted: set[str], words: set[str]) -> bool:
-    modalities = words & _MEANINGS.keys()
+    modalities = words & MODALITY_WORDS.keys()
     if modalities and not modalities & {attention.modality, *wanted}:
         return False
     if wanted & _SIDES and words & _SIDES and not wanted & words & _SIDES:
