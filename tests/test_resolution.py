@@ -164,3 +164,11 @@ def test_a_window_that_is_switched_off_caps_nothing(project):
 )
 def test_softmax_scale(project, config, scale):
     assert shapes(project, config, "softmax_scale")[0] == (pytest.approx(scale),)
+
+
+@pytest.mark.parametrize("family", ["llama", "mistral", "qwen2", "phi3", "olmo2"])
+@pytest.mark.parametrize(("width", "rules"), [(8, []), (24, ["odd-rotary-dim"])])
+def test_a_head_of_one_number_is_broadcast_through_the_rotation(project, family, width, rules):
+    config = {"model_type": family, "hidden_size": width, "num_attention_heads": 8, "num_key_value_heads": 8}
+    project.write("config.json", config)
+    assert [finding["rule"] for finding in project.loud()] == rules

@@ -60,8 +60,9 @@ NEEDS: dict[str, Callable[[Attention], bool]] = {
         lambda heads, count: heads % (2 * count) == 0, one.heads, one.kv_heads
     ),
     "even-kv-heads": lambda one: _holds(lambda count: count % 2 == 0, one.kv_heads),
+    # A head of one number is broadcast over the pair.
     "rotary-fits": lambda one: _holds(
-        lambda turned, size: _paired(turned) <= size, one.rotary_dim, one.head_dim
+        lambda turned, size: _paired(turned) <= size or turned == size == 1, one.rotary_dim, one.head_dim
     ),
     "even-rotary": lambda one: _holds(lambda size: size % 2 == 0, one.rotary_dim),
     "whole-rotary": lambda one: _holds(int.__eq__, one.rotary_dim, one.head_dim),
