@@ -51,7 +51,7 @@ _HARMLESS = {
 }
 
 
-@rule("geometry-changed", severity=Severity.WARNING)
+@rule("geometry-changed", severity=Severity.WARNING, against="history")
 def check(attention: Attention, context: Context) -> Iterator[Finding]:
     before = context.before(attention)
     if not before or not (changes := _changes(before.attention, attention)) or before.weights == "changed":

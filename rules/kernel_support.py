@@ -34,7 +34,7 @@ EXAMPLES = [
 ]
 
 
-@rule("kernel-support", severity=Severity.ERROR)
+@rule("kernel-support", severity=Severity.ERROR, against="kernels")
 def check(attention: Attention, context: Context) -> Iterator[Finding]:
     for verdict in filter(_remarkable, context.plan.verdicts(attention)):
         severity = _severity(verdict)

@@ -11,7 +11,7 @@ Unsafe: positions are encoded differently.
 
 from collections.abc import Iterator
 
-from headlint.api import Attention, Context, Example, Finding, Severity, rule
+from headlint.api import Attention, Context, Example, Finding, Key, Repair, Severity, rule
 
 _SECTIONS = {"type": "mrope", "mrope_section": [16, 24, 24]}
 EXAMPLES = [
@@ -25,22 +25,63 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
     sections, turned = attention.rotary_sections, attention.rotary_dim
     if not sections or not turned or turned.value % 2 or 2 * sum(sections) == turned.value:
         return
-    blocks = [attention.block[name] for name in ("rope_scaling", "rope_parameters")]
-    key = next((block for block in blocks if isinstance(block.value, dict)), blocks[0])["mrope_section"]
+    key = _rope(attention.block)["mrope_section"]
     consequence = attention.breach("sections-fill")
     if not consequence and not key.written:
         return
     pairs = turned.value // 2
+    outcome = f", so {consequence}" if consequence else ""
+    severity = None if consequence else Severity.WARNING
+    if dropped := _dropped_fraction(attention):
+        fraction, stated = dropped
+        place = ".".join(map(str, turned.key.path))
+        restored = turned.key.set(fraction.value)
+        if tuple(stated) != sections:
+            restored += _set_sections(key, stated)
+        yield Finding(
+            f"`{fraction.name}` {fraction.value} is not read here, which leaves {pairs} rotary pairs for "
+            f"an `mrope_section` that adds up to {sum(sections)}{outcome}",
+            at=key if key.written else attention.blame(attention.head_dim, attention.heads, attention.width),
+            related={"this is not read": fraction},
+            # Other sections would run too, and rotate numbers that were never trained to turn.
+            repairs=[Repair(f"state it as `{place}` too", restored.changes)],
+            severity=severity,
+        )
+        return
     rest = [section * pairs // max(sum(sections), 1) for section in sections[1:]]
     fitted = [pairs - sum(rest), *rest]
-    block = {"rope_type": "default", "mrope_section": fitted}
     default = "" if key.written else " (the default)"
-    outcome = f", so {consequence}" if consequence else ""
     yield Finding(
         f"`mrope_section` {list(sections)}{default} adds up to {sum(sections)}, "
         f"but a head has {pairs} rotary pairs{outcome}; {fitted} would work",
         at=key if key.written else attention.blame(attention.head_dim, attention.heads, attention.width),
         related={"the head size": attention.head_dim, "the heads": attention.heads},
-        repairs=[key.set(fitted) if isinstance(key.parent.value, dict) else key.parent.set(block)],
-        severity=None if consequence else Severity.WARNING,
+        repairs=[_set_sections(key, fitted)],
+        severity=severity,
     )
+
+
+def _rope(block: Key) -> Key:
+    places = [block[name] for name in ("rope_scaling", "rope_parameters")]
+    return next((place for place in places if isinstance(place.value, dict)), places[0])
+
+
+def _set_sections(key: Key, sections: list[int]) -> Repair:
+    if isinstance(key.parent.value, dict):
+        return key.set(sections)
+    return key.parent.set({"rope_type": "default", "mrope_section": sections})
+
+
+def _dropped_fraction(attention: Attention) -> tuple[Key, list[int]] | None:
+    """A rotary share that the file states and the loader passes over, and the sections that it fits."""
+    block, size = attention.block, attention.head_dim
+    for place in (block, block.parent):
+        stated = _rope(place)["mrope_section"].value
+        if _rope(block)["mrope_section"].written or not isinstance(stated, list):
+            stated = list(attention.rotary_sections)
+        for fraction in (place["partial_rotary_factor"], _rope(place)["partial_rotary_factor"]):
+            share = fraction.value
+            usable = type(share) is float and 0 < share < 1 and all(type(item) is int for item in stated)
+            if size and usable and int(size.value * share) == 2 * sum(stated):
+                return fraction, stated
+    return None

@@ -47,6 +47,12 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
                 repairs = [heads.set(number) for number in multiples(step, near=heads.value)]
                 if (head_dim := attention.head_dim) and not head_dim.written:
                     repairs = [repair + head_dim.set(head_dim.value) for repair in repairs] + repairs
+                # These let the KV heads move too, and so keep attention near its size.
+                counts = multiples(split.size, near=heads.value)
+                if attention.splits_width:
+                    counts = [number for number in attention.head_counts() if number % split.size == 0]
+                nearest = sorted(counts, key=lambda number: abs(number - heads.value))
+                repairs = [*map(attention.set_heads, nearest[:3]), *repairs]
             else:
                 counts = divisors(heads.value, near=count.value)
                 repairs = [count.set(one) for one in counts if one % split.size == 0 or split.size % one == 0]

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from headlint.api import Attention, Context, Finding, Origin, Quantity, Repair, Severity, rule
 
 
-@rule("weights-mismatch", severity=Severity.ERROR)
+@rule("weights-mismatch", severity=Severity.ERROR, against="weights")
 def check_shapes(attention: Attention, context: Context) -> Iterator[Finding]:
     weights = context.weights(attention)
     if not weights or not weights.mismatches:
@@ -51,7 +51,7 @@ def check_shapes(attention: Attention, context: Context) -> Iterator[Finding]:
     )
 
 
-@rule("weights-mismatch", severity=Severity.ERROR)
+@rule("weights-mismatch", severity=Severity.ERROR, against="weights")
 def check_depth(attention: Attention, context: Context) -> Iterator[Finding]:
     weights, layers = context.weights(attention), attention.layers
     if not weights or not layers or not weights.layers or not weights.depth_differs:

@@ -27,8 +27,8 @@ def test_the_title_gives_the_other_ways_out_with_their_cache(project):
     [finding] = project.loud()
     # 7 heads x (128 + 128) x 28 layers x 2 bytes; then 8 x (112 + 112).
     assert finding["fix"]["title"] == (
-        "set `num_key_value_heads` to 7 (KV cache 98 KiB per token, -12%). "
-        "Or set `num_attention_heads` to 32 (KV cache 98 KiB per token, -12%)"
+        "set `num_key_value_heads` to 7 (KV cache 98 KiB per token, -12%; attention parameters -3%). "
+        "Or set `num_attention_heads` to 32 (KV cache 98 KiB per token, -12%; attention parameters -3%)"
     )
 
 

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 from fake_github import model
 
-from headlint.core.text import HUB
+from headlint.core.diagnostic import Diagnostic, Fix, Severity
+from headlint.core.document import Edit
+from headlint.core.text import HUB, Span, decode
 from headlint.engine import rounds
 from headlint.engine import run as engine
 from headlint.workspace.stores import Elsewhere, held
@@ -144,10 +146,8 @@ def test_bytes_that_are_not_utf8_are_written_back(project):
     assert path.read_bytes() == raw.replace(b": 7", b": 8")
 
 
-@pytest.mark.parametrize(
-    ("text", "why"), [("key.span.text + '0'", "do not settle"), ("'{'", "no longer parse")]
-)
-def test_a_plugins_bad_fix_is_not_written(project, text, why):
+@pytest.mark.parametrize("text", ["key.span.text + '0'", "'{'"])
+def test_a_plugins_bad_fix_is_not_offered(project, text):
     project.write(
         "bad.py",
         f"""
@@ -164,4 +164,18 @@ def check(document, context):
     path = project.write("config.json", model())
     result = project.run(*UNSAFE)
     assert (result.status, read(path)) == (1, model())
-    assert why in result.err
+    assert [finding["fix"] for finding in project.loud()] == [None]
+
+
+@pytest.mark.parametrize(("text", "why"), [("{}0", "do not settle"), ("{{", "no longer parse")])
+def test_fixes_that_go_wrong_together_are_not_written(project, text, why):
+    path = project.write("config.json", '{"layers": 2}')
+
+    def check(workspace):
+        file = decode(path, workspace.read(path, 1000))
+        span = Span(file, 11, len(file.text) - 1)
+        fix = Fix("worse", True, (Edit(span, text.format(span.text)),))
+        return [Diagnostic("acme/bad", Severity.ERROR, span, "bad", fix=fix)]
+
+    assert why in rounds.fix(check, unsafe=False, write=True).refused["config.json"]
+    assert read(path) == {"layers": 2}

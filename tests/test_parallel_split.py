@@ -48,11 +48,12 @@ def test_a_vision_model_alone_is_split(project):
 
 
 @pytest.mark.parametrize(("heads", "kv_heads", "size"), [(28, 4, 8), (40, 10, 4)])
-def test_the_fix_splits_and_keeps_the_head_size(project, heads, kv_heads, size):
+def test_the_fix_splits_and_keeps_the_width_of_attention(project, heads, kv_heads, size):
     assert splits(project, qwen(heads, kv_heads), size)
     project.run("check", "--tensor-parallel", size, "--fix", "--unsafe-fixes")
     assert project.loud("--tensor-parallel", size) == []
-    assert project.attention()[0]["head_dim"] == 128
+    [fixed] = project.attention()
+    assert fixed["heads"] * fixed["head_dim"] == heads * 128
 
 
 def test_an_absurd_head_count_is_answered(project):

@@ -49,4 +49,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python flushes once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except Exception as error:
+        from headlint.core.errors import described
+        from headlint.core.text import printable
+
+        print(f"headlint: internal error: {printable(described(error))}", file=sys.stderr)
+        return 2
     return status

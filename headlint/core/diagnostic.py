@@ -30,6 +30,8 @@ class Fix(NamedTuple):
     title: str
     safe: bool
     edits: tuple[Edit, ...]
+    # What the edits do, if the title goes on to mention other ways.
+    action: str = ""
 
 
 @dataclass(frozen=True)

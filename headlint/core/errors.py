@@ -1,8 +1,10 @@
-"""Failures that are expected, and so are reported without a traceback."""
+"""Failures that are reported without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from headlint.core import bundled
 from headlint.core.text import Span, TextFile
 
 
@@ -22,6 +24,40 @@ class Unreadable(Exception):
 
 class Malformed(Unreadable):
     rule = "syntax-error"
+
+
+class InternalError(Unreadable):
+    """A bug in headlint, met while it checked one file."""
+
+    rule = "internal-error"
+
+    @classmethod
+    def of(cls, error: Exception, disk: Path) -> "InternalError":
+        return cls(f"headlint has a bug: {described(error)}", Span(TextFile.of(disk)))
+
+
+def described(error: Exception) -> str:
+    """An exception with its place: the innermost one in headlint, since a library's own says little."""
+    import traceback
+
+    package = Path(__file__).parent.parent
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if {package, bundled.RULES} & {*Path(frame.filename).parents}]
+    # The first frame only caught it.
+    frame = own[-1] if len(own) > 1 else frames[-1]
+    place = "/".join(Path(frame.filename).parts[-2:])
+    return f"{type(error).__name__}: {error} (at {place}:{frame.lineno}, in `{frame.name}`)"
+
+
+@contextmanager
+def bugs_reported(disk: Path) -> Iterator[None]:
+    """Turns an exception that nothing expects into an `InternalError` for this file."""
+    try:
+        yield
+    except (Unreadable, UsageError):
+        raise
+    except Exception as error:
+        raise InternalError.of(error, disk) from error
 
 
 def not_checked(disk: Path, cause: str) -> Unreadable:

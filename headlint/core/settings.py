@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from headlint.core.diagnostic import Severity
 from headlint.core.text import HUB, on_hub
@@ -27,6 +27,8 @@ class Settings:
     exclude: Sequence[str] = ()
     per_path_ignores: Mapping[str, Sequence[str]] = field(default_factory=dict)
     plugins: Sequence[str] = ()
+    # Per plugin, whatever it wants to be told.
+    options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     transformers_version: str | None = None
     # Source patterns, each with the configs that the code will meet.
     source_configs: Mapping[str, Sequence[str]] = field(default_factory=dict)

@@ -2,47 +2,97 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from headlint.core.diagnostic import Diagnostic, Fix, Related, Severity, in_order
 from headlint.core.document import Document, Key
-from headlint.core.errors import Unreadable
+from headlint.core.errors import Unreadable, bugs_reported
 from headlint.core.finding import Located, span_of
-from headlint.core.text import Span, TextFile
+from headlint.core.settings import Settings
+from headlint.core.text import Span
 from headlint.engine import ignores, registry
+from headlint.engine.context import Context
 from headlint.engine.rule_runner import Raised, RuleRunner
 from headlint.geometry import table
 from headlint.geometry.attention import Attention, Quantity
+from headlint.workspace.files import real_path
 
 
 class Checker(RuleRunner):
+    def __init__(self, settings: Settings, context: Context, files: Sequence[Path] = ()) -> None:
+        super().__init__(settings, context)
+        self._files = files
+
     def check(self, disk: Path) -> list[Diagnostic]:
         try:
-            held = self.context.reader.read(disk)
-            found = [
-                one for document in held.documents for one in self._diagnose(self.judge(document), document)
-            ]
-            found += self._diagnose(self.run(held.sites, TextFile.of(disk)) if held.sites else [], None)
+            with bugs_reported(disk):
+                return self._settled(self._check(disk))
         except Unreadable as error:
-            return self._settled([Diagnostic(error.rule, Severity.ERROR, error.span, error.message)])
+            return self.failed(error)
+
+    def failed(self, error: Unreadable) -> list[Diagnostic]:
+        return self._settled([_failure(error)])
+
+    def _check(self, disk: Path) -> list[Diagnostic]:
+        held = self.context.reader.read(disk)
+        judged: list[tuple[list[Raised], Document | None]] = [
+            (self.judge(document), document) for document in held.documents
+        ]
+        judged.append((self.judge_code(held, disk), None))
+        found = []
+        try:
+            with bugs_reported(disk):
+                fixes = self._fixes(judged, disk)
+        except Unreadable as error:  # The findings stand without their fixes.
+            fixes = {}
+            found.append(_failure(error))
+        for all_raised, document in judged:
+            found += self._diagnose(all_raised, document, fixes)
         if held.comments:
             found = ignores.apply(found, held.comments, self.rules, registry.built_in())
-        return self._settled(found)
+        return found
 
-    def _diagnose(self, all_raised: list[Raised], document: Document | None) -> Iterator[Diagnostic]:
+    def _fixes(self, judged: list[tuple[list[Raised], Document | None]], disk: Path) -> dict[int, Fix]:
+        """By the id of each finding that has one."""
+        wanted = [
+            (all_raised, document)
+            for all_raised, document in judged
+            if any(one.finding.repairs and one.severity is not Severity.NOTE for one in all_raised)
+        ]
+        if not wanted:
+            return {}
+        from headlint.engine.repair import choose_fixes
+        from headlint.engine.trial import Trials
+
+        trials = Trials(self, disk, self._links)
+        return {
+            id(raised): fix
+            for all_raised, document in wanted
+            for raised, fix in zip(all_raised, choose_fixes(self, trials, all_raised, document), strict=True)
+            if fix
+        }
+
+    @cached_property
+    def _links(self) -> dict[Path, list[Path]]:
+        """The symbolic links among the files of this run, by the file that each leads to."""
+        links: dict[Path, list[Path]] = {}
+        for file in filter(os.path.islink, self._files):
+            links.setdefault(real_path(file), []).append(file)
+        return links
+
+    def _diagnose(
+        self, all_raised: list[Raised], document: Document | None, fixes: dict[int, Fix]
+    ) -> Iterator[Diagnostic]:
         loud = [raised for raised in all_raised if raised.severity is not Severity.NOTE]
-        fixes: Sequence[Fix | None] = [None] * len(all_raised)
-        if any(raised.finding.repairs for raised in loud):
-            from headlint.engine.repair import choose_fixes
-
-            fixes = choose_fixes(self, all_raised, document)
         remarks = self._release_remarks(loud, document) if loud and document else {}
-        for raised, fix in zip(all_raised, fixes, strict=True):
-            finding = raised.finding
+        for raised in all_raised:
+            finding, fix = raised.finding, fixes.get(id(raised))
             span = span_of(finding.at)
             places = [(at, label) for label, at in finding.related.items() if at and _is_written(at)]
             related = tuple(Related(span_of(at), label) for at, label in places if span_of(at) != span)
@@ -52,7 +102,11 @@ class Checker(RuleRunner):
     def _weights_remark(self, raised: Raised) -> str:
         """A rule that knows nothing of the weights offers values that would ruin a trained model."""
         offers = any(repair.changes and not repair.safe for repair in raised.finding.repairs)
-        if offers and isinstance(raised.subject, Attention) and raised.rule != "weights-mismatch":
+        if (
+            offers
+            and isinstance(raised.subject, Attention)
+            and not self.rules[raised.rule].is_against("weights")
+        ):
             with suppress(Unreadable):
                 if self.context.weights(raised.subject):
                     return " (but the saved weights need the geometry that they were trained with)"
@@ -99,6 +153,10 @@ class Checker(RuleRunner):
             severity = Severity(self.settings.severity.get(one.rule, one.severity))
             settled.append(replace(one, severity=severity, fingerprint=fingerprint))
         return settled
+
+
+def _failure(error: Unreadable) -> Diagnostic:
+    return Diagnostic(error.rule, Severity.ERROR, error.span, error.message)
 
 
 def _is_written(at: Located | Span) -> bool:

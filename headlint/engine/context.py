@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from headlint.core.document import Document
 from headlint.engine.contents import Reader
@@ -20,6 +22,17 @@ class Context:
         self.reader = reader
         self._settings = reader.settings
         self._measurements = measurements
+        # No edit changes the weights or the past, so they are read once for all trials.
+        self._unedited = self
+
+    def edited(self, contents: Mapping[Path, bytes]) -> Context:
+        other = Context(Reader(self.reader.workspace.edited(contents), self._settings), self._measurements)
+        other._unedited = self._unedited
+        return other
+
+    def options(self, plugin: str) -> Mapping[str, Any]:
+        """The table `options.<plugin>` of the settings; empty if there is none."""
+        return self._settings.options.get(plugin, {})
 
     def resolve(self, document: Document) -> list[Attention]:
         """The geometries in a document, such as one with changes applied."""
@@ -36,11 +49,11 @@ class Context:
         """The shapes of the saved weights that belong to this geometry."""
         from headlint.weights.shapes import saved_for
 
-        return saved_for(self.reader.workspace, attention)
+        return saved_for(self._unedited.reader.workspace, attention)
 
     def before(self, attention: Attention) -> Before | None:
         """This geometry at the revision given by `--base`."""
-        return self._base.before(attention) if self._settings.base else None
+        return self._unedited._base.before(attention) if self._settings.base else None
 
     @cached_property
     def _base(self) -> Base:

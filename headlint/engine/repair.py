@@ -1,5 +1,6 @@
-"""Turns the rules' proposals into fixes, by trying each in memory and running the rules again.
+"""Turns the rules' proposals into fixes.
 
+Changes to keys are searched for in memory, which is quick, and those that work are then tried as real text.
 The fixes of one document are chosen together, so that any one of them, or all of them, can be applied.
 """
 
@@ -7,18 +8,19 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from dataclasses import replace
 from functools import reduce
-from itertools import takewhile
+from itertools import chain, takewhile
 from operator import add
 from typing import NamedTuple
 
 from headlint.core.diagnostic import Fix, Severity
-from headlint.core.document import Document, Key, KeyPath, Repair
+from headlint.core.document import Document, Edit, Key, KeyPath, Repair
 from headlint.engine.rule_runner import Raised, RuleRunner
+from headlint.engine.trial import Trials
 from headlint.engine.veto import contradicts_weights
 from headlint.fixes import effect
-from headlint.fixes.edits import Uneditable, clash
+from headlint.fixes.edits import Uneditable, clash, composed
 from headlint.fixes.keys import edits_for
 from headlint.geometry.attention import Attention, Quantity
 
@@ -30,8 +32,8 @@ _VALUES_PER_KEY = 8
 _CHAIN = 3
 # The fix itself and the alternatives that its title mentions.
 _WAYS = 3
-# Every repair differs from the base revision, so this rule cannot veto one.
-_ABOUT_HISTORY = "geometry-changed"
+# Ways whose effects on the size of attention differ by less than this are as good as each other.
+_SAME_SIZE = 0.05
 
 # The message is part of it: a value that only changes a finding's numbers has not satisfied that rule.
 Identity = tuple[str, object, str]
@@ -49,24 +51,41 @@ class _State(NamedTuple):
 
 
 def choose_fixes(
-    checker: RuleRunner, all_raised: Sequence[Raised], document: Document | None
+    checker: RuleRunner, trials: Trials, all_raised: Sequence[Raised], document: Document | None
 ) -> list[Fix | None]:
     """A fix or None for each finding."""
-    chosen = _Search(checker, all_raised, document).fixes() if document else {}
-    return [chosen.get(_identity(raised)) or _ready(raised) for raised in all_raised]
+    chosen = _Search(checker, trials, all_raised, document).fixes() if document else {}
+    return [chosen.get(_identity(raised)) or _rewrite(trials, raised) for raised in all_raised]
 
 
-def _ready(raised: Raised) -> Fix | None:
-    """Replacements in code are taken as the rule gives them."""
-    for repair in raised.finding.repairs if raised.severity is not Severity.NOTE else ():
-        if repair.edits and not repair.changes and not clash(repair.edits):
+def _rewrite(trials: Trials, raised: Raised) -> Fix | None:
+    """The first of a rule's own replacements in the text that does what it should."""
+    proposals = _rewrites(raised) if raised.severity is not Severity.NOTE else []
+    for repair in chain(proposals, _followed_up(trials, proposals)):
+        if trials.allow_rewrite(repair.edits, raised, safe=repair.safe):
             return Fix(repair.title, repair.safe, repair.edits)
     return None
 
 
+def _rewrites(raised: Raised) -> list[Repair]:
+    return [one for one in raised.finding.repairs if one.edits and not one.changes and not clash(one.edits)]
+
+
+def _followed_up(trials: Trials, proposals: Sequence[Repair]) -> Iterator[Repair]:
+    """Each proposal together with the rewrite for a finding that it would raise."""
+    for first in proposals:
+        for caused in trials.caused_by(first.edits):
+            for second in _rewrites(caused):
+                if len({edit.span.path for edit in (*first.edits, *second.edits)}) == 1:
+                    yield replace(first + second, edits=(composed(first.edits, second.edits),))
+
+
 class _Search:
-    def __init__(self, checker: RuleRunner, all_raised: Sequence[Raised], document: Document) -> None:
+    def __init__(
+        self, checker: RuleRunner, trials: Trials, all_raised: Sequence[Raised], document: Document
+    ) -> None:
         self._checker = checker
+        self._trials = trials
         self._disk = document.file.disk
         self._start = _State(document, self._faults(all_raised))
         geometries = checker.context.resolve(document)
@@ -81,7 +100,7 @@ class _Search:
             # One value is often behind several findings, and one of their proposals then clears them all.
             subject = state.faults[pending[0]].subject
             rivals = [name for name in pending if state.faults[name].subject is subject]
-            ways = sorted((way for name in rivals for way in self._ways(state, name)), key=self._rank)
+            ways = self._ranked(state, [way for name in rivals for way in self._ways(state, name)])
             if not ways:
                 passed.update(rivals)
                 continue
@@ -93,8 +112,28 @@ class _Search:
             state = ways[0]
         return fixes | safe
 
-    def _rank(self, way: _State) -> tuple[int, bool, int]:
-        return len(way.faults), not any(map(self._is_edited, way.repairs)), len(way.repairs)
+    def _ranked(self, state: _State, ways: list[_State]) -> list[_State]:
+        """Of the ways that clear most, the smallest change to the model. Ties keep the rule's order."""
+        resolve = self._checker.context.resolve
+        # Moving a key to where it is read restores what the file states, however much that changes.
+        only_values = all(change.action == "set" for way in ways for change in way.since(state).changes)
+
+        def rank(way: _State) -> tuple[int, bool, int, int]:
+            growth = effect.growth(resolve(state.document), resolve(way.document)) if only_values else 0
+            edited = any(map(self._is_edited, way.repairs))
+            return len(way.faults), not edited, int(abs(growth) / _SAME_SIZE), len(way.repairs)
+
+        return sorted(ways, key=rank)
+
+    def _edits(self, repair: Repair) -> tuple[Edit, ...]:
+        return edits_for(self._start.document, repair.changes) + repair.edits
+
+    def _harmless(self, state: _State) -> bool:
+        repair = state.since(self._start)
+        edits = self._edits(repair)
+        return not clash(edits) and self._trials.allow_changes(
+            edits, self._start.document, state.document, safe=repair.safe
+        )
 
     def _stands_alone(self, repair: Repair, cleared: set[Identity], earlier: dict[Identity, Fix]) -> bool:
         """Whether the repair works both with and without the earlier fixes."""
@@ -104,15 +143,15 @@ class _Search:
         if not alone or not alone.faults.keys() <= self._start.faults.keys() - cleared:
             return False
         others = [edit for fix in earlier.values() for edit in fix.edits]
-        return not clash([*others, *edits_for(self._start.document, repair.changes)])
+        return not clash([*others, *self._edits(repair)]) and self._harmless(alone)
 
     def _safe_fixes(self) -> Iterator[tuple[Identity, Fix]]:
         """A safe repair changes no number, so a finding that appears after it was only hidden before."""
         for name, raised in self._start.faults.items():
             for repair in takewhile(lambda repair: repair.safe, raised.finding.repairs):
-                if (after := self._after(self._start, repair)) and name not in after.faults:
-                    edits = edits_for(self._start.document, repair.changes) + repair.edits
-                    yield name, Fix(repair.title, True, edits)
+                after = self._after(self._start, repair)
+                if after and name not in after.faults and self._harmless(after):
+                    yield name, Fix(repair.title, True, self._edits(repair))
                     break
 
     def _ways(self, state: _State, name: Identity) -> list[_State]:
@@ -132,8 +171,9 @@ class _Search:
             if paths in ways or tried[paths] > _VALUES_PER_KEY or not (after := self._after(state, repair)):
                 continue
             if after.faults.keys() <= allowed:
-                ways[paths] = after
-                if len(ways) == most:
+                if self._harmless(after):
+                    ways[paths] = after
+                if len(ways) >= (most if self._trials.cheap else 1):
                     break
             elif _identity(raised) not in after.faults and paths not in nearly:
                 nearly[paths] = after
@@ -150,20 +190,20 @@ class _Search:
 
     def _after(self, state: _State, repair: Repair) -> _State | None:
         """None if the repair cannot be written, undoes an earlier one or contradicts the weights."""
-        if not self._trials_left or not repair.changes:
+        if not self._trials_left or self._trials.exhausted or not repair.changes:
             return None
         if any(_overlap(_paths(repair), _paths(earlier)) for earlier in state.repairs):
             return None
         repairs = (*state.repairs, repair)
-        # A plugin can propose anything, such as removing a key that is not there.
-        with suppress(Uneditable, LookupError, TypeError, ValueError):
+        try:
             edits_for(self._start.document, reduce(add, repairs).changes)
-            document = state.document.changed(repair.changes)
-            self._trials_left -= 1
-            if not repair.safe and contradicts_weights(self._checker.context, self._start.document, document):
-                return None
-            return _State(document, self._faults(self._checker.judge(document)), repairs)
-        return None
+        except Uneditable:
+            return None
+        document = state.document.changed(repair.changes)
+        self._trials_left -= 1
+        if not repair.safe and contradicts_weights(self._checker.context, self._start.document, document):
+            return None
+        return _State(document, self._faults(self._checker.judge(document)), repairs)
 
     def _fix(self, state: _State, ways: Sequence[_State]) -> Fix:
         """The first way on from `state`, with a title that mentions the others."""
@@ -174,23 +214,16 @@ class _Search:
                 distinct.setdefault(_paths(way.since(state)), way)
         resolve = self._checker.context.resolve
         before = resolve(state.document)
-        title, *others = [
-            way.since(state).title + effect.on_cache(before, resolve(way.document))
+        action, *others = [
+            way.since(state).title + effect.described(before, resolve(way.document))
             for way in list(distinct.values())[:_WAYS]
         ]
-        if others:
-            title += f". Or {', or '.join(others)}"
+        title = f"{action}. Or {', or '.join(others)}" if others else action
         repair = best.since(state)
-        return Fix(title, repair.safe, edits_for(self._start.document, repair.changes) + repair.edits)
+        return Fix(title, repair.safe, self._edits(repair), action)
 
     def _faults(self, all_raised: Sequence[Raised]) -> dict[Identity, Raised]:
-        return {
-            _identity(raised): raised
-            for raised in all_raised
-            if raised.severity is not Severity.NOTE
-            and raised.rule != _ABOUT_HISTORY
-            and not self._checker.ignores(raised.rule, self._disk)
-        }
+        return {_identity(raised): raised for raised in self._checker.faults(all_raised, self._disk)}
 
     def _just_edited(self, attention: Attention) -> Iterator[KeyPath]:
         before = self._checker.context.before(attention)

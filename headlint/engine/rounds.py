@@ -74,7 +74,7 @@ def _apply(fixes: Iterable[Fix], outcome: Outcome, *, give_up: bool) -> bool:
         for path, edits in by_file.items():
             if not set(edits).issubset(taken.setdefault(path, [])):
                 taken[path] += edits
-                outcome.titles.setdefault(path, []).append(one.title.partition(". Or ")[0])
+                outcome.titles.setdefault(path, []).append(one.action or one.title)
     for path, edits in taken.items():
         draft = outcome.drafts[path]
         try:

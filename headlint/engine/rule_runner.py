@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from pathlib import Path
 from typing import NamedTuple
 
 from headlint.core.diagnostic import Severity
 from headlint.core.document import Document, Repair
-from headlint.core.errors import Unreadable
+from headlint.core.errors import InternalError, Unreadable, UsageError, described
 from headlint.core.finding import Finding, span_of
 from headlint.core.settings import Settings
 from headlint.core.text import Span, TextFile
 from headlint.engine import registry
+from headlint.engine.contents import Contents
 from headlint.engine.context import Context
 from headlint.engine.notices import RULE_FAILED
 from headlint.engine.rule import Check
@@ -37,6 +39,26 @@ class RuleRunner:
     def judge(self, document: Document) -> list[Raised]:
         """What the rules find in a document and in the geometries that it resolves to."""
         return self.run([document, *self.context.resolve(document)], document.file)
+
+    def judge_code(self, held: Contents, disk: Path) -> list[Raised]:
+        """What the rules find in all that a file holds besides its documents."""
+        return self.run(held.sites, TextFile.of(disk)) if held.sites else []
+
+    def edited(self, contents: Mapping[Path, bytes]) -> RuleRunner:
+        """The same rules, for files that read so."""
+        other = copy(self)
+        other.context = self.context.edited(contents)
+        return other
+
+    def faults(self, all_raised: Iterable[Raised], disk: Path) -> Iterator[Raised]:
+        """Those that a fix is to clear, and must not add to. Raises `InternalError`."""
+        for raised in all_raised:
+            if raised.rule == InternalError.rule:
+                raise InternalError(raised.finding.message, span_of(raised.finding.at))
+            loud = raised.severity is not Severity.NOTE and not self.ignores(raised.rule, disk)
+            # Every fix differs from the base revision, so history cannot speak against one.
+            if loud and not self.rules[raised.rule].is_against("history"):
+                yield raised
 
     def ignores(self, rule: str, disk: Path) -> bool:
         patterns = [pattern for pattern, names in self.settings.per_path_ignores.items() if rule in names]
@@ -65,5 +87,9 @@ class RuleRunner:
         except Unreadable as error:  # A file that the rule asked for, such as the weights.
             yield error.rule, Severity.ERROR, Finding(error.message, at=error.span)
         except Exception as error:
-            message = f"rule `{check.rule}` raised {type(error).__name__}: {error}"
-            yield RULE_FAILED.id, RULE_FAILED.severity, Finding(message, at=Span(file))
+            if check.rule in registry.built_in() and not isinstance(error, UsageError):
+                bug = InternalError.of(error, file.disk)
+                yield bug.rule, Severity.ERROR, Finding(bug.message, at=bug.span)
+            else:
+                message = f"rule `{check.rule}` raised {described(error)}"
+                yield RULE_FAILED.id, RULE_FAILED.severity, Finding(message, at=Span(file))

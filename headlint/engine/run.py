@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from headlint.core.diagnostic import Diagnostic, in_order
-from headlint.core.errors import Unreadable
+from headlint.core.errors import Unreadable, bugs_reported
 from headlint.core.settings import Settings
-from headlint.engine import workers
+from headlint.engine import registry, workers
 from headlint.engine.checker import Checker
 from headlint.engine.companions import companions
 from headlint.engine.contents import Reader
@@ -39,8 +39,9 @@ def check(paths: Sequence[str], settings: Settings, workspace: Workspace | None 
 
 def check_files(workspace: Workspace, files: list[Path], settings: Settings) -> list[Diagnostic]:
     reader = Reader(workspace, settings)
-    measurements = measure_for_check(settings, lambda: _geometries(reader, files)[0])
-    checker = Checker(settings, Context(reader, measurements))
+    wanted = any(rule.is_against("kernels") for rule in registry.selected(settings).values())
+    measurements = measure_for_check(settings, lambda: _geometries(reader, files)[0]) if wanted else None
+    checker = Checker(settings, Context(reader, measurements), files)
     return in_order(workers.check_all(files, checker.check))
 
 
@@ -54,8 +55,9 @@ def _geometries(reader: Reader, files: list[Path]) -> tuple[list[Attention], lis
     found, unreadable = [], []
     for file in files:
         try:
-            for document in reader.read(file).documents:
-                found += reader.models.of(document)
+            with bugs_reported(file):
+                for document in reader.read(file).documents:
+                    found += reader.models.of(document)
         except Unreadable as error:
             unreadable.append(error)
     return found, unreadable

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import shutil
@@ -43,6 +44,8 @@ class EditedFile:
             raise LeftAlone("it is in the Hugging Face cache; copy the file to fix it")
         if not os.access(file.disk, os.W_OK):
             raise LeftAlone("it is read-only" if file.disk.exists() else _CHANGED)
+        if file.disk.stat().st_nlink > 1:
+            raise LeftAlone("it has another hard link, which would be changed too or be split from it")
         raw = _read(file, 4 * len(file.text) + 4)
         # These codecs read either byte order and write only the machine's.
         wide = file.encoding in ("utf-16", "utf-32")
@@ -72,6 +75,7 @@ class EditedFile:
                 with suppress(PermissionError, AttributeError):
                     os.chown(name, target.stat().st_uid, target.stat().st_gid)
                 shutil.copymode(target, name)
+                _copy_attributes(target, name)
                 if _read(self.original, len(self.raw)) != self.raw:
                     raise LeftAlone(_CHANGED)
                 Path(name).replace(target)
@@ -79,6 +83,25 @@ class EditedFile:
                 Path(name).unlink(missing_ok=True)
         except OSError as error:
             raise LeftAlone(error.strerror or str(error)) from None
+
+
+def _copy_attributes(source: Path, copy: str) -> None:
+    """Extended attributes, which hold access lists too. `shutil.copystat` would drop some in silence."""
+    if not hasattr(os, "listxattr"):
+        return
+    try:
+        names = os.listxattr(source)
+    except OSError as error:
+        if error.errno == errno.ENOTSUP:
+            return
+        raise
+    for name in names:
+        try:
+            value = os.getxattr(source, name)
+            if name not in os.listxattr(copy) or os.getxattr(copy, name) != value:
+                os.setxattr(copy, name, value)
+        except OSError as error:
+            raise LeftAlone(f"its extended attribute `{name}` cannot be kept: {error.strerror}") from None
 
 
 def _read(file: TextFile, limit: int) -> bytes:

@@ -18,7 +18,10 @@ _ASSIGNMENT = re.compile(r"[ \t]*[:=][ \t]*")
 
 def edits_for(document: Document, changes: Sequence[Change]) -> tuple[Edit, ...]:
     """Raises `Uneditable`."""
-    editor = _Editor(document.changed(changes))
+    try:
+        editor = _Editor(document.changed(changes))
+    except (LookupError, TypeError, ValueError):  # A plugin can ask to remove a key that is not there.
+        raise Uneditable from None
     for change in changes:
         editor.take(Key(document, change.key.path), change)
     edits = in_order(editor.finish())
@@ -51,8 +54,12 @@ class _Editor:
             raise Uneditable
         elif change.action == "rename":
             self._edits += [_renamed(place.name, key.name, change.value) for place in places]
+        elif change.action == "remove":
+            self._parent_of(key).removed += places
+        elif all(_is_bare(place.value) for place in places[:-1]):
+            self._parent_of(key).removed += places[:-1]
         else:
-            self._parent_of(key).removed += places if change.action == "remove" else places[:-1]
+            raise Uneditable
 
     def finish(self) -> Iterator[Edit]:
         yield from self._edits
@@ -82,6 +89,11 @@ class _Editor:
                 self.take(key[index], Change(key[index], "remove"))
         else:
             self._edits.append(_replaced(key, value))
+
+
+def _is_bare(value: Span) -> bool:
+    """Whether the text holds no keys and no comments, which someone may want though nothing reads them."""
+    return not {":", "#"} & set(value.text)
 
 
 def _is_editable(key: Key) -> bool:

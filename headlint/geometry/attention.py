@@ -96,6 +96,11 @@ class Attention:
         return self.block.document
 
     @property
+    def quantities(self) -> tuple[Quantity | None, ...]:
+        sizes = self.head_dim, self.value_dim, self.rotary_dim, self.kv_rank
+        return self.width, self.heads, self.kv_heads, *sizes, self.layers
+
+    @property
     def kind(self) -> str | None:
         """MHA, GQA, MQA or MLA."""
         if self.kv_rank:

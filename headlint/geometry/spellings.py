@@ -19,7 +19,7 @@ _MARKS = _AMBIGUOUS + _RARE + _ONLY_IN_CODE
 # Per role, the winner first. Dots reach into nested blocks.
 _KEYS: dict[Role, str] = {
     "width": """qkv_hidden_size~ hidden_size d_model n_embd n_embed dim? embed_dim? model_dim? width?
-        dim_model~ model_dimension~ emb_dim?~ embed_dims?! embed_size?~ emb_size?~ embedding_dim?~
+        dim_model~ model_dimension~ emb_dim?~ embed_dims?! embed_size?! emb_size?~ embedding_dim?~
         latent_dim?! d_embed?~ n_state?! hidden_dim?! hidden?!""",
     "heads": """num_attention_heads num_heads? n_heads n_head nhead attention_heads num_query_heads heads?
         num_head~ nheads~ head_num~ num_attn_heads~ n_attention_heads~ num_q_heads~""",

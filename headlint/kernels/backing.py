@@ -22,14 +22,7 @@ DRIVER_FILES = (
 
 
 def measure_for_check(settings: Settings, geometries: Callable[[], list[Attention]]) -> Measurements | None:
-    rule = "kernel-support"
-    if (
-        settings.smoke == "never"
-        or rule in settings.ignore
-        or (settings.select and rule not in settings.select)
-    ):
-        return None
-    if settings.smoke == "auto" and not _may_have_gpu():
+    if settings.smoke == "never" or (settings.smoke == "auto" and not _may_have_gpu()):
         return None
     from headlint.kernels.measure import measure
 

@@ -45,6 +45,9 @@ class YamlLocator:
 
         def plain(node: Node, written: KeyPath, path: KeyPath, enclosing: tuple[int, ...]) -> Any:
             budget.spend(depth=len(path))
+            for reference in node.reads:
+                budget.spend()
+                self._look_up(reference, written)
             target = self._follow(node, written)
             if target is None or id(target[0].value) in enclosing:
                 return UNKNOWN

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from ruamel.yaml.reader import ReaderError
 from headlint.core.document import UNKNOWN
 from headlint.core.errors import Malformed, not_checked
 from headlint.core.text import Span, TextFile
-from headlint.readers.yaml_scalars import STANDARD, Reference, meaning
+from headlint.readers.yaml_scalars import STANDARD, Reference, meaning, mentions
 
 MAX_DEPTH = 100
 MAX_VALUES = 100_000
@@ -42,6 +43,8 @@ class Node:
     value: Any
     # False if the text here cannot simply be replaced: it is shared, or means more than it shows.
     plain: bool = True
+    # The keys that this value is worked out from, if it is a formula.
+    reads: Sequence[Reference] = ()
 
 
 class Budget:
@@ -129,6 +132,8 @@ class Composer:
 
     def _scalar(self, node: Node, event: Any) -> None:
         node.value = meaning(event.value, event.tag, quoted=bool(event.style))
+        if node.value is UNKNOWN:
+            node.reads = mentions(event.value, event.tag)
         rewritten = event.tag or isinstance(node.value, Reference) or node.value is UNKNOWN
         if rewritten or node.start == node.end or re.match(r"[-+]?0[\d_]", event.value):
             node.plain = False

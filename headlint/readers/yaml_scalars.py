@@ -27,6 +27,7 @@ _LONGEST_NUMBER = 100
 _PATH = r"([\w-]++(?:\.[\w-]++|\[[\w-]++\])*+)"
 _INTERPOLATION = re.compile(rf"\$\{{\s*(\.*){_PATH}\s*\}}")
 _HYPERPYYAML_REFERENCE = re.compile(rf"<(){_PATH}>")
+_MENTION = re.compile(rf"(?<![\w.-])(\.*+){_PATH}")
 # Filled in later: by OmegaConf, a shell, a template engine, or the reader.
 _PLACEHOLDER = re.compile(r"\$[{(\w]|\{\{|\{%|^\?\?\?$|^<.*>$|^\{\w+\}$|^[%@].+[%@]$")
 
@@ -42,7 +43,7 @@ def meaning(text: str, tag: str | None, *, quoted: bool) -> Any:
     """A plain value, a `Reference` or `UNKNOWN`."""
     pattern = _HYPERPYYAML_REFERENCE if tag == "!ref" else _INTERPOLATION
     if tag in (None, "!ref") and (match := pattern.fullmatch(text)):
-        return Reference(len(match[1]), tuple(re.findall(r"[\w-]+", match[2])))
+        return _reference(match)
     if _PLACEHOLDER.search(text):
         return UNKNOWN
     if tag == f"{STANDARD}str" or (quoted and tag is None):
@@ -52,6 +53,17 @@ def meaning(text: str, tag: str | None, *, quoted: bool) -> Any:
         return float(value)
     kind = "null" if value is None else type(value).__name__
     return value if tag in (None, f"{STANDARD}{kind}") else UNKNOWN
+
+
+def mentions(text: str, tag: str | None) -> list[Reference]:
+    """The keys that a formula such as `${eval:${a.b} * 2}` may read. Any word in it may be one."""
+    start = 0 if tag == "!ref" else text.find("${")
+    found = _MENTION.finditer(text, start) if start >= 0 else ()
+    return [_reference(match) for match in found]
+
+
+def _reference(match: re.Match[str]) -> Reference:
+    return Reference(len(match[1]), tuple(re.findall(r"[\w-]+", match[2])))
 
 
 def _number_or_text(text: str) -> Any:

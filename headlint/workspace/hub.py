@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from json import JSONDecodeError
 from pathlib import Path
 
 from headlint.core.errors import UsageError
@@ -91,6 +92,10 @@ def _explained(address: str, model: str) -> Iterator[None]:
                 cause = str(error)
             case OSError():
                 cause = f"the model could not be copied: {error}"
-            case _:
+            case JSONDecodeError():
+                cause = f"{constants.ENDPOINT} did not answer with JSON; is a proxy in the way?"
+            case _ if type(error).__module__.startswith("httpx"):  # Or httpx2, by the release.
                 cause = f"{constants.ENDPOINT} could not be reached; is this machine offline? ({error})"
+            case _:
+                raise
         raise UsageError(f"{address}: {cause}") from None
