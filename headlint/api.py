@@ -6,7 +6,7 @@ from headlint.core.finding import Finding
 from headlint.core.text import Span
 from headlint.engine.context import Context
 from headlint.engine.rule import Example, rule
-from headlint.geometry.attention import Attention, Origin, Quantity
+from headlint.geometry.attention import Attention, Entry, Origin, Quantity
 from headlint.geometry.cache import bytes_per_token, readable_size
 from headlint.geometry.numbers import divisors, either, multiples
 from headlint.launch.plan import Split, Verdict
@@ -17,6 +17,7 @@ __all__ = [
     "Context",
     "Document",
     "Edit",
+    "Entry",
     "Example",
     "Finding",
     "Key",

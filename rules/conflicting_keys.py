@@ -33,7 +33,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
             )
         elif trouble == "shadowed":
             winner = attention.block.dotted(winner_name)
-            known = bool(attention.family.loader)
+            known = attention.known.loader
             verdict = f"{attention.loader} takes" if known else "headlint goes by"
             before = context.before(attention)
             # Overwriting the key that was just edited would undo the edit in silence.

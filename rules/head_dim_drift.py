@@ -34,7 +34,8 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
         message = f"`{stated.key.name}` cannot be set, whatever its value: {consequence}; remove it"
         agrees = built is not None and built.value == stated.value
         yield Finding(message, stated, repairs=[stated.key.remove(safe=agrees)], severity=Severity.ERROR)
-    elif stated and built and (consequence := next(filter(None, map(attention.breach, _CLASHES)), None)):
+    elif stated and built and (clash := next(filter(attention.breach, _CLASHES), None)):
+        consequence = attention.breach(clash)
         message = (
             f"`{stated.key.name}` is {stated.value}, but the heads are built {built.value} wide regardless"
         )
@@ -45,7 +46,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
             message += f"that rotate {attention.rotary_dim.value}"
         repairs = [stated.key.remove(), stated.set(built.value)]
         severity = Severity.ERROR
-        if attention.modality != "text" and attention.block.path and "forward" in consequence:
+        if attention.modality != "text" and attention.block.path and attention.needs[clash] == "forward":
             consequence, severity = (
                 f"{consequence} that uses this {attention.modality} tower",
                 Severity.WARNING,
@@ -58,7 +59,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
             f"`{stated.key.name}` is {stated.value}, but {attention.loader} ignores it and builds heads of "
             f"{built.value}; remove it, or change the width or the heads"
         )
-        inert = not any(need in attention.stack.needs for need in _CLASHES)
+        inert = not any(need in attention.needs for need in _CLASHES)
         yield Finding(message, stated, related, [stated.key.remove(safe=inert)], Severity.WARNING)
     elif built.origin is not Origin.DERIVED and attention.width and attention.heads:
         yield from _deliberate(attention, attention.width, attention.heads, built)

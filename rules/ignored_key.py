@@ -38,11 +38,9 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
         if attention.stated_head_dim and key == attention.stated_head_dim.key:
             continue  # head-dim-drift says more.
         when = f" {detail}" if trouble == "switched-off" else ""
-        message = (
-            f"{attention.loader} ignores `{key.name}`{when} and builds {_BUILT[role].format(built.value)}"
-        )
-        if "." in detail and built.key.parent != key.parent and trouble == "ignored":
-            message = message.replace(f"{attention.loader} ignores", "the loader ignores the top-level")
+        elsewhere = trouble == "ignored" and "." in detail and built.key.parent != key.parent
+        who = "the loader ignores the top-level" if elsewhere else f"{attention.loader} ignores"
+        message = f"{who} `{key.name}`{when} and builds {_BUILT[role].format(built.value)}"
         repairs = []
         if trouble == "ignored":
             if detail and not built.key.written and built.key.parent == key.parent:

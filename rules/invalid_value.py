@@ -29,7 +29,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
         message = f"`{key.name}` is {shown(key.value)}, but {objection}"
         if trouble == "tolerated":
             message += f"; {attention.loader} happens to take it"
-        elif attention.family.loader:
+        elif attention.known.loader:
             message += f" for {attention.loader}"
         repairs = list(_repairs(attention, key, role))
         yield Finding(

@@ -35,7 +35,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
     if attention.block["pad_head_dim_to_multiple_of"].value in (8, 16, 32, 64):
         return
     split = attention.splits_width
-    if split and width and attention.stack.head_factor * width.value % heads.value:
+    if split and (attention.divided_width or 0) % heads.value:
         return  # The uneven split is the fault.
     at = size if attention.kv_rank and size.key.written else attention.blame(size, heads, width)
     if size.value % 8:

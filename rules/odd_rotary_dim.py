@@ -37,7 +37,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
         message = f"head size {size.value} cannot be rotated in pairs"
     elif turned and turned.value > size.value:
         consequence = attention.breach("rotary-fits")
-        if not consequence and attention.family.complete:
+        if not consequence and attention.known.keys:
             return  # Some families rotate across heads.
         message = f"a rotary size of {turned.value} does not fit in a head of {size.value}"
     elif turned and (consequence := attention.breach("whole-rotary")):
@@ -46,7 +46,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
         consequence = attention.breach("rotary-fits") or attention.breach("even-rotary")
         part = "" if turned.value == size.value else f"a rotary size of {turned.value} in "
         message = f"{part}head size {size.value} cannot be rotated in pairs"
-        if not consequence and attention.family.ran and not part:
+        if not consequence and attention.known.forward and not part:
             return  # This family was seen to run so.
     else:
         return

@@ -32,14 +32,14 @@ _LONGEST_FIX = 1024
 
 @rule("per-layer-length", severity=Severity.ERROR)
 def check(attention: Attention, context: Context) -> Iterator[Finding]:
-    layers, family = attention.layers, attention.family
-    if not layers or attention.stack is not family.stacks[0]:
+    layers, lists = attention.layers, attention.layer_lists
+    if not layers or lists is None:
         return
-    for name in family.per_layer if family.complete else {*family.per_layer, *_USUAL_LISTS}:
+    for name in lists if attention.known.keys else {*lists, *_USUAL_LISTS}:
         key = attention.block[name]
         if not isinstance(items := key.value, list) or not items or len(items) == layers.value:
             continue
-        too_short, too_long = family.per_layer.get(name, (None, None))
+        too_short, too_long = lists.get(name, (None, None))
         stage = too_short if len(items) < layers.value else too_long
         if not stage and len(items) - layers.value in _prediction_layers(attention.block):
             continue

@@ -30,7 +30,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
     pairs = (turned.value + 1) // 2
     for key in (rope["short_factor"], rope["long_factor"]):
         if isinstance(key.value, list) and len(key.value) != pairs:
-            measured = attention.family.ran and not attention.remote
+            measured = attention.known.forward and not attention.remote
             yield Finding(
                 f"`{key.name}` has {len(key.value)} items, but a head has {pairs} rotary pairs; "
                 f"the factors were made for a rotary size of {2 * len(key.value)}, not {turned.value}",

@@ -28,7 +28,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
     if heads.origin is Origin.DERIVED:
         yield from _counted_from_size(attention)
         return
-    if attention.stack.head_factor * width.value % heads.value == 0:
+    if (attention.divided_width or 0) % heads.value == 0:
         return
     derived = attention.splits_width
     consequence = attention.breach("even-split-always") or attention.breach("even-split")
@@ -58,7 +58,7 @@ def _counted_from_size(attention: Attention) -> Iterator[Finding]:
     """Some configs give the head size, and leave the count to be worked out."""
     width, heads, size = attention.width, attention.heads, attention.head_dim
     if width and heads and size and width.value % size.value:
-        fatal = width.value % heads.value and "even-split" in attention.stack.needs
+        fatal = width.value % heads.value and "even-split" in attention.needs
         widths = multiples(size.value, near=width.value)
         yield Finding(
             f"width {width.value} does not divide into heads of {size.value}, so {heads.value} are built"

@@ -32,9 +32,9 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
     found = f"{kv_heads.value} KV head{'s' * (kv_heads.value > 1)}{default}"
     uneven = f"{heads.value} query heads do not split evenly across {found}"
     counts = divisors(heads.value, near=kv_heads.value)
-    if "even-kv-heads" in attention.stack.needs:
+    if "even-kv-heads" in attention.needs:
         counts = [count for count in counts if count % 2 == 0]
-    if "doubled-kv-divides" in attention.stack.needs:
+    if "doubled-kv-divides" in attention.needs:
         counts = [count for count in counts if heads.value % (2 * count) == 0]
     severity = None
     if consequence := attention.breach("kv-equals-heads") or attention.breach("no-kv-repeat"):
@@ -43,7 +43,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
     elif consequence := attention.breach("one-kv-head"):
         message, counts = f"with {found} {consequence}", [1]
     elif attention.kv_rank and not attention.breach("kv-divides-heads"):
-        if kv_heads.value == heads.value or not (attention.family.complete or heads.value % kv_heads.value):
+        if kv_heads.value == heads.value or not (attention.known.keys or heads.value % kv_heads.value):
             return
         message = f"{heads.value} latent heads have {found}, but most implementations need one each"
         counts, severity = [heads.value], Severity.WARNING

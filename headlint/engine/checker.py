@@ -118,7 +118,7 @@ class Checker(RuleRunner):
         measured = [
             (raised, raised.subject.component)
             for raised in loud
-            if isinstance(raised.subject, Attention) and raised.subject.family.loader == current.loader
+            if isinstance(raised.subject, Attention) and raised.subject.family.in_transformers
         ]
         remarks = {}
         for release in table.releases() if measured else ():

@@ -51,6 +51,17 @@ class Entry(NamedTuple):
     detail: str = ""
 
 
+class Known(NamedTuple):
+    """How much is known of the loader, and so how much a rule may conclude."""
+
+    # Which one it is.
+    loader: bool
+    # Every key that it reads, so that any other is ignored.
+    keys: bool
+    # What it does in a forward pass, so that what it was not seen to refuse does run.
+    forward: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Attention:
     """A set of layers that share one geometry. A quantity that is unknown or invalid is None."""
@@ -110,6 +121,27 @@ class Attention:
         if self.kv_heads.value == self.heads.value:
             return "MHA"
         return "MQA" if self.kv_heads.value == 1 else "GQA"
+
+    @property
+    def known(self) -> Known:
+        return Known(bool(self.family.loader), self.family.complete, self.family.ran)
+
+    @property
+    def needs(self) -> dict[str, Stage]:
+        """The conditions that the loader puts on a geometry, and when it shows that one does not hold."""
+        return dict(self.stack.needs)
+
+    @property
+    def divided_width(self) -> int | None:
+        """What is shared out among the heads when their size is derived. A few families double the width."""
+        return self.stack.head_factor * self.width.value if self.width else None
+
+    @property
+    def layer_lists(self) -> dict[str, tuple[Stage | None, ...]] | None:
+        """Per key with an item for each layer, when too few and too many fail. None for a second stack."""
+        if self.stack is not self.family.stacks[0]:
+            return None
+        return {name: tuple(stages) for name, stages in self.family.per_layer.items()}
 
     def head_counts(self) -> list[int]:
         """Other head counts that divide the width, best first: kernel-friendly, KV heads kept, nearest."""

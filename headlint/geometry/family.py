@@ -130,10 +130,8 @@ class Family:
     other_keys: Sequence[str] = ()
     # Per list that must have one item for each layer, when a shorter and a longer one fail.
     per_layer: Mapping[str, Sequence[Stage | None]] = field(default_factory=dict)
-
-    @property
-    def in_transformers(self) -> bool:
-        return self.loader.startswith("transformers")
+    # True if it comes from a measured table, so that `name` is a `model_type`.
+    in_transformers: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,6 +54,7 @@ def family_from(name: str, entry: dict[str, Any], loader: str) -> Family:
         towers={key: Tower(**tower) for key, tower in entry.get("towers", {}).items()},
         other_keys=entry.get("other_keys", ()),
         per_layer=entry.get("per_layer", {}),
+        in_transformers=True,
     )
 
 
