@@ -6,7 +6,8 @@ head size changes, the old sections no longer add up. Families that split the he
 on the first forward pass. Those that interleave them run with other shares: a warning.
 
 ## Fix safety
-Unsafe: positions are encoded differently.
+Unsafe: positions are encoded differently. If the sections fit a `partial_rotary_factor` that the file
+states and the loader passes over, the fix states that factor where it is read, and keeps the sections.
 """
 
 from collections.abc import Iterator

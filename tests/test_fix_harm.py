@@ -50,6 +50,12 @@ def test_a_constant_that_only_faulty_layers_share_is_fixed(project):
     assert path.read_text() == text.replace("H = 7", "H = 8")
 
 
+def test_changing_a_constant_is_never_safe(project):
+    call = "GPT2Config(n_embd=768, n_head=H, num_attention_heads=16)"
+    project.write("model.py", f"from transformers import GPT2Config\nH = 12\n{call}\nprint(H)\n")
+    assert [finding["fix"]["safe"] for finding in project.loud()] == [False]
+
+
 def test_a_constant_that_another_file_imports_stays(project):
     path = project.write("config.py", TORCH + "H = 12\nb = nn.MultiheadAttention(512, H)\n")
     project.write("model.py", TORCH + "from config import H\na = nn.MultiheadAttention(768, H)\n")
@@ -121,6 +127,13 @@ def test_the_smallest_change_is_preferred(project):
     path = project.write("config.json", config)
     assert project.run(*UNSAFE, "--tensor-parallel", "4").status == 0
     assert json.loads(path.read_text()) == config | {"num_attention_heads": 12, "num_key_value_heads": 4}
+
+
+def test_the_width_is_the_last_thing_to_change(project):
+    config = model(model_type="gemma2", hidden_size=2304, num_attention_heads=20, num_key_value_heads=4)
+    project.write("config.json", config | {"head_dim": 256})
+    [finding] = project.loud()
+    assert [edit["text"] for edit in finding["fix"]["edits"]] == ["16"]
 
 
 def test_a_title_says_when_attention_changes_size(project):

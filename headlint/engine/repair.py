@@ -20,7 +20,7 @@ from headlint.engine.rule_runner import Raised, RuleRunner
 from headlint.engine.trial import Trials
 from headlint.engine.veto import contradicts_weights
 from headlint.fixes import effect
-from headlint.fixes.edits import Uneditable, clash, composed
+from headlint.fixes.edits import Uneditable, clash, composed, constant_set_by
 from headlint.fixes.keys import edits_for
 from headlint.geometry.attention import Attention, Quantity
 
@@ -33,7 +33,7 @@ _CHAIN = 3
 # The fix itself and the alternatives that its title mentions.
 _WAYS = 3
 # Ways whose effects on the size of attention differ by less than this are as good as each other.
-_SAME_SIZE = 0.05
+_SAME_SIZE = 0.1
 
 # The message is part of it: a value that only changes a finding's numbers has not satisfied that rule.
 Identity = tuple[str, object, str]
@@ -118,21 +118,26 @@ class _Search:
         # Moving a key to where it is read restores what the file states, however much that changes.
         only_values = all(change.action == "set" for way in ways for change in way.since(state).changes)
 
-        def rank(way: _State) -> tuple[int, bool, int, int]:
-            growth = effect.growth(resolve(state.document), resolve(way.document)) if only_values else 0
+        def rank(way: _State) -> tuple[int, bool, tuple[bool, int], int]:
+            before, after = resolve(state.document), resolve(way.document)
+            size = effect.changes_width(before, after), int(abs(effect.growth(before, after)) / _SAME_SIZE)
             edited = any(map(self._is_edited, way.repairs))
-            return len(way.faults), not edited, int(abs(growth) / _SAME_SIZE), len(way.repairs)
+            return len(way.faults), not edited, size if only_values else (False, 0), len(way.repairs)
 
         return sorted(ways, key=rank)
 
     def _edits(self, repair: Repair) -> tuple[Edit, ...]:
         return edits_for(self._start.document, repair.changes) + repair.edits
 
+    def _is_safe(self, repair: Repair) -> bool:
+        """Anything may read a named constant, not only the model."""
+        return repair.safe and not any(map(constant_set_by, self._edits(repair)))
+
     def _harmless(self, state: _State) -> bool:
         repair = state.since(self._start)
         edits = self._edits(repair)
         return not clash(edits) and self._trials.allow_changes(
-            edits, self._start.document, state.document, safe=repair.safe
+            edits, self._start.document, state.document, safe=self._is_safe(repair)
         )
 
     def _stands_alone(self, repair: Repair, cleared: set[Identity], earlier: dict[Identity, Fix]) -> bool:
@@ -150,7 +155,7 @@ class _Search:
         for name, raised in self._start.faults.items():
             for repair in takewhile(lambda repair: repair.safe, raised.finding.repairs):
                 after = self._after(self._start, repair)
-                if after and name not in after.faults and self._harmless(after):
+                if after and name not in after.faults and self._is_safe(repair) and self._harmless(after):
                     yield name, Fix(repair.title, True, self._edits(repair))
                     break
 
@@ -220,7 +225,7 @@ class _Search:
         ]
         title = f"{action}. Or {', or '.join(others)}" if others else action
         repair = best.since(state)
-        return Fix(title, repair.safe, self._edits(repair), action)
+        return Fix(title, self._is_safe(repair), self._edits(repair), action)
 
     def _faults(self, all_raised: Sequence[Raised]) -> dict[Identity, Raised]:
         return {_identity(raised): raised for raised in self._checker.faults(all_raised, self._disk)}

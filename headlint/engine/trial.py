@@ -23,6 +23,8 @@ from headlint.workspace.files import real_path
 # Trials for one checked file stop after this much reading, but never before the first few.
 _BUDGET_BYTES = 400_000
 _FEWEST_TRIALS = 6
+# Judging a model takes about as long as reading this much.
+_BYTES_PER_MODEL = 200
 # An edit that reaches more than this is tried only until one way works.
 _CHEAP_BYTES = 20_000
 
@@ -144,10 +146,11 @@ class Trials:
         except UnicodeError:
             return None
         files = self._reach(frozenset(contents))
-        self._last_cost = sum(workspace.size(file) for file in files if workspace.is_file(file))
-        self._spent += self._last_cost
         if (before := self._surveys.get(tuple(files))) is None:
             before = self._surveys[tuple(files)] = _survey(self._runner, files)
+        size = sum(workspace.size(file) for file in files if workspace.is_file(file))
+        self._last_cost = size + _BYTES_PER_MODEL * len(before.models)
+        self._spent += self._last_cost
         after = _survey(self._runner.edited(contents), files)
         # The readers pass over some broken files, which then seem to hold nothing.
         vanished = {name[0] for name in before.documents} - {name[0] for name in after.documents}

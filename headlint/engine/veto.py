@@ -21,6 +21,8 @@ def contradicts_weights(context: Context, original: Document, changed: Document)
 
 
 def _contradicts(context: Context, old: Attention, new: Attention) -> bool:
+    if _shape(old) == _shape(new):
+        return False
     weights, before, split = context.weights(old), context.before(old), _split(new)
     recut = split != _split(old)
     if not weights:

@@ -24,6 +24,12 @@ def growth(before: Sequence[Attention], after: Sequence[Attention]) -> float:
     return (now - was) / was if was else 0
 
 
+def changes_width(before: Sequence[Attention], after: Sequence[Attention]) -> bool:
+    """That resizes the embeddings and every other layer too, however little attention grows."""
+    old, new = ({(one.block.path, one.width.value) for one in side if one.width} for side in (before, after))
+    return not old <= new
+
+
 def _parameters(geometries: Sequence[Attention]) -> dict[KeyPath, float]:
     sizes: dict[KeyPath, float] = {}
     for one in geometries:
