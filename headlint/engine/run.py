@@ -29,12 +29,30 @@ def check(paths: Sequence[str], settings: Settings, workspace: Workspace | None 
         validate(settings)
     workspace = workspace or Workspace()
     files = _files(workspace, paths, settings)
-    files = list(dict.fromkeys([*files, *companions(workspace, files, settings)]))
+    others, failures = _companions(workspace, files, settings)
+    files = list(dict.fromkeys([*files, *others]))
     if not (settings.base or settings.new_only):
-        return check_files(workspace, files, settings)
+        return in_order([*check_files(workspace, files, settings), *failures])
     from headlint.engine.new_only import check_against_base
 
-    return check_against_base(workspace, files, settings, check_files)
+    return in_order([*check_against_base(workspace, files, settings, check_files), *failures])
+
+
+def _companions(
+    workspace: Workspace, files: list[Path], settings: Settings
+) -> tuple[list[Path], list[Diagnostic]]:
+    """Also our own bugs, each at the file that sets it off, which halving the files finds."""
+    if not files:
+        return [], []
+    try:
+        with bugs_reported(files[0]):
+            return companions(workspace, files, settings), []
+    except Unreadable as error:
+        if len(files) == 1:
+            return [], Checker(settings, Context(Reader(workspace, settings))).failed(error)
+    middle = len(files) // 2
+    first, second = (_companions(workspace, half, settings) for half in (files[:middle], files[middle:]))
+    return first[0] + second[0], first[1] + second[1]
 
 
 def check_files(workspace: Workspace, files: list[Path], settings: Settings) -> list[Diagnostic]:
