@@ -22,12 +22,16 @@ _KEYS: dict[Role, str] = {
         dim_model~ model_dimension~ emb_dim?~ embed_dims?! embed_size?! emb_size?~ embedding_dim?~
         latent_dim?! d_embed?~ n_state?! hidden_dim?! hidden?!""",
     "heads": """num_attention_heads num_heads? n_heads n_head nhead attention_heads num_query_heads heads?
-        num_head~ nheads~ head_num~ num_attn_heads~ n_attention_heads~ num_q_heads~""",
+        num_head~ nheads~ head_num~ num_attn_heads~ n_attention_heads~ num_q_heads~
+        n_q_heads~ n_query_heads~ attn_heads~ attention_head~ head_count?~""",
     "kv_heads": """num_key_value_heads num_kv_heads n_kv_heads kv_n_heads n_head_kv num_query_groups
         n_query_groups multi_query_group_num num_attention_groups attn_config.kv_n_heads~
-        kv_heads~ n_kv_head~ num_kv_head~ num_heads_kv~ n_key_value_heads~""",
+        kv_heads~ n_kv_head~ num_kv_head~ num_heads_kv~ n_key_value_heads~
+        n_heads_kv~ nheads_kv~ kv_num_heads~ num_key_value_head~ head_count_kv~ n_kv_groups?~ num_kv_groups?~
+        nheads_k?! num_heads_k?!""",
     "head_dim": """head_dim d_head d_kv kv_channels attention_head_dim head_size? dim_head
-        hidden_size_per_head~ attention_head_size~ size_per_head~ dim_per_head~ headdim?! head_dims?!""",
+        hidden_size_per_head~ attention_head_size~ size_per_head~ dim_per_head~ dims_per_head~
+        hidden_size_per_attention_head~ headdim?! head_dims?!""",
     "layers": """num_hidden_layers num_layers? n_layers n_layer depth? layers? num_transformer_layers~
         depths?~ num_layer?~ nlayers?~ num_blocks?! n_blocks?!""",
     "value_dim": "v_head_dim",
