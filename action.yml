@@ -11,6 +11,9 @@ inputs:
   token:
     description: A token with `pull-requests` write permission. Without one, findings are annotations.
     default: ${{ github.token }}
+  hub:
+    description: Fetch the configs of the Hub models that launches name. Set to false to leave the Hub alone.
+    default: "true"
   write-report:
     description: Write a JSON report to this file and annotate, instead of posting a review.
     default: ""
@@ -34,13 +37,14 @@ runs:
       # -I keeps the checkout off Python's import path.
       run: |
         "$PYTHON" -I -m venv "$RUNNER_TEMP/headlint"
-        "$RUNNER_TEMP/headlint/bin/python" -I -m pip install --quiet "$GITHUB_ACTION_PATH"
+        "$RUNNER_TEMP/headlint/bin/python" -I -m pip install --quiet "${GITHUB_ACTION_PATH}[hub]"
 
     - name: Run headlint
       shell: bash
       env:
         ARGS: ${{ inputs.args }}
         BASE: ${{ inputs.base }}
+        HUB: ${{ inputs.hub }}
         TOKEN: ${{ inputs.token }}
         WRITE_REPORT: ${{ inputs.write-report }}
         POST_REPORT: ${{ inputs.post-report }}
@@ -57,6 +61,9 @@ runs:
         fi
 
         read -r -d '' -a args <<< "$ARGS" || true
+        if [ "$HUB" = true ]; then
+          args=(--hub "${args[@]}")
+        fi
         if [ -n "$BASE" ]; then
           # The base branch may have moved on. What the pull request changed starts where the two parted.
           if ! git merge-base -- "$BASE" HEAD > /dev/null 2>&1; then

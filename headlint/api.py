@@ -10,6 +10,7 @@ from headlint.geometry.attention import Attention, Entry, Origin, Quantity
 from headlint.geometry.cache import bytes_per_token, readable_size
 from headlint.geometry.numbers import divisors, either, multiples
 from headlint.launch.plan import Split, Verdict
+from headlint.launch.refusal import Refusal
 from headlint.source.site import Site
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "Key",
     "Origin",
     "Quantity",
+    "Refusal",
     "Repair",
     "Severity",
     "Site",

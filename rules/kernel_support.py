@@ -3,7 +3,7 @@
 ## Why it matters
 Each kernel takes only some head sizes, and the limit shows on the first step on the GPU, or when the
 trained model is first served. The targets come from `--target`, or from a setting such as
-`attn_implementation` in a recipe that holds a model or names a local one.
+`attn_implementation` in a recipe or `--attention-backend` in a launch.
 
 A refusal is an error, a fallback a warning, and padding a note. A refusal that holds only for some GPUs
 is a warning until `--gpu` names one of them. Where the smoke test ran, its result replaces the table's.
@@ -48,7 +48,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
 
 
 @rule("kernel-support", severity=Severity.ERROR, on=Document)
-def check_recipe(document: Document, context: Context) -> Iterator[Finding]:
+def check_launch(document: Document, context: Context) -> Iterator[Finding]:
     for verdict in filter(_remarkable, context.plan.verdicts(document)):
         if key := verdict.key:
             attention, message = verdict.attention, _message(verdict)

@@ -1,15 +1,17 @@
-"""The heads cannot be shared evenly among the GPUs of a tensor or sequence parallel group.
+"""A model cannot be shared among the GPUs in the way that a launch asks for.
 
 ## Why it matters
-Each GPU gets the same number of query heads. The KV heads must split evenly too, or else divide the
-number of GPUs, which then hold copies; GPT-NeoX, nanotron, torchtune and lingua make no copies.
-The job stops as the model is built, after the GPUs have been allocated.
+An engine cuts the heads, the MLP, the vocabulary, the experts and the layers into equal parts, and quantised
+weights only between their groups. Each engine has its own conditions: vLLM copies KV heads when there are
+fewer of them than GPUs, and transformers does not. The job stops as the model is built, after the GPUs have
+been allocated.
 
-The size comes from `--tensor-parallel`, or from a recipe or serving file that holds a model or names a
-local one. Only the language model counts: engines copy or pad a vision tower that does not split.
+The sizes come from a launch command, a recipe or serving file, or `--tensor-parallel`. The sizes that a
+message offers pass every condition of that engine.
 
 ## Fix safety
-Unsafe: another parallel size changes the memory that each GPU needs; another head count, the model.
+Unsafe: another parallel size changes the memory that each GPU needs. Only under `--tensor-parallel`, where
+there is no launch to change, is the fix another head count, which changes the model.
 """
 
 from collections.abc import Iterator
@@ -19,9 +21,13 @@ from headlint.api import (
     Attention,
     Context,
     Document,
+    Edit,
     Example,
     Finding,
+    Key,
     Quantity,
+    Refusal,
+    Repair,
     Severity,
     divisors,
     either,
@@ -29,58 +35,70 @@ from headlint.api import (
     rule,
 )
 
-_RECIPE = "hidden_size: 3584\nnum_attention_heads: 28\ntensor_model_parallel_size: {}\n"
+_SCRIPT = """TP={}
+torchrun pretrain_gpt.py --hidden-size 3584 --num-attention-heads 28 --tensor-model-parallel-size $TP
+"""
 EXAMPLES = [
-    Example(_RECIPE.format(8), found=True, name="train.yaml"),
-    Example(_RECIPE.format(4), found=False, name="train.yaml"),
+    Example(_SCRIPT.format(8), found=True, name="train.sh"),
+    Example(_SCRIPT.format(4), found=False, name="train.sh"),
 ]
+
+
+_OFFERED = 8
 
 
 @rule("uneven-parallel-split", severity=Severity.ERROR)
 def check(attention: Attention, context: Context) -> Iterator[Finding]:
-    for split in context.plan.splits(attention):
-        if split.misfit and (heads := attention.heads):
-            fault, count = _fault(attention, heads, split.size, split.replicates)
-            if count is heads:
-                kv_heads = attention.kv_heads
-                step = lcm(split.size, kv_heads.value if kv_heads and attention.kind != "MHA" else 1)
-                repairs = [heads.set(number) for number in multiples(step, near=heads.value)]
-                if (head_dim := attention.head_dim) and not head_dim.written:
-                    repairs = [repair + head_dim.set(head_dim.value) for repair in repairs] + repairs
-                # These let the KV heads move too, and so keep attention near its size.
-                counts = multiples(split.size, near=heads.value)
-                if attention.splits_width:
-                    counts = [number for number in attention.head_counts() if number % split.size == 0]
-                nearest = sorted(counts, key=lambda number: abs(number - heads.value))
-                repairs = [*map(attention.set_heads, nearest[:3]), *repairs]
-            else:
-                counts = divisors(heads.value, near=count.value)
-                repairs = [count.set(one) for one in counts if one % split.size == 0 or split.size % one == 0]
-            yield Finding(
-                f"tensor parallel size {split.size} {fault}; {either(split.sizes)} would work",
-                at=attention.blame(count, heads),
-                repairs=repairs,
-            )
+    for refusal in context.plan.refusals(attention)[:1]:
+        cause = next(iter(refusal.causes.values()), None)
+        at = cause if isinstance(cause, Key) else attention.blame(cause, attention.heads)
+        repairs = _other_counts(attention, cause, refusal.size) if isinstance(cause, Quantity) else []
+        yield Finding(_message(refusal), at, repairs=repairs)
 
 
 @rule("uneven-parallel-split", severity=Severity.ERROR, on=Document)
-def check_recipe(document: Document, context: Context) -> Iterator[Finding]:
-    for split in context.plan.splits(document):
-        if (key := split.key) and (attention := split.misfit) and attention.heads:
-            fault, count = _fault(attention, attention.heads, split.size, split.replicates)
-            model = "" if attention.document is document else f" in {attention.document.file.disk.name}"
-            # A size that divides the old one still fits the machines.
-            sizes = sorted(split.sizes, key=lambda size: (split.size % size > 0, abs(size - split.size)))
-            yield Finding(
-                f"{split.kind} parallel size {split.size} {fault}{model}; {either(sizes)} would work",
-                at=key,
-                related={"query heads" if count is attention.heads else "KV heads": count},
-                repairs=[key.set(size) for size in sizes],
-            )
+def check_launch(document: Document, context: Context) -> Iterator[Finding]:
+    for refusal in context.plan.refusals(document):
+        key = refusal.key
+        repairs = [repair for size in _best_first(refusal) for repair in _resized(key, size)] if key else []
+        yield Finding(_message(refusal, default=not key), key or refusal.start, refusal.causes, repairs)
 
 
-def _fault(attention: Attention, heads: Quantity, size: int, replicates: bool) -> tuple[str, Quantity]:
-    if heads.value % size or not (kv_heads := attention.kv_heads):
-        return f"does not divide the {heads.value} query heads", heads
-    verb = "neither divides nor is a multiple of" if replicates else "does not divide"
-    return f"{verb} the {kv_heads.value} KV heads", kv_heads
+def _best_first(refusal: Refusal) -> list[int]:
+    """A size that divides the old one still fits the machines."""
+    old = refusal.size
+    return sorted(refusal.sizes, key=lambda size: (old % size > 0, abs(size - old)))[:_OFFERED]
+
+
+def _message(refusal: Refusal, *, default: bool = False) -> str:
+    reason = f"the default {refusal.reason}" if default else refusal.reason
+    consequence = f", so {refusal.engine} cannot run it" if refusal.engine else ""
+    offer = f"; {refusal.label} {either(_best_first(refusal))} would work" if refusal.sizes else ""
+    return f"{reason}{consequence}{offer}"
+
+
+def _resized(key: Key, size: int) -> list[Repair]:
+    if key.document.format != "command":
+        return [key.set(size)]
+    # The number may be a variable's, and so set other flags too. One that is worked out cannot be replaced.
+    is_written_out = key.span.text == str(key.value)
+    return [Repair(key.set(size).title, edits=(Edit(key.span, str(size)),))] if is_written_out else []
+
+
+def _other_counts(attention: Attention, count: Quantity, size: int) -> list[Repair]:
+    heads, kv_heads = attention.heads, attention.kv_heads
+    if not heads or (count is heads and heads.value % size == 0):
+        return []
+    if count is not heads:
+        counts = divisors(heads.value, near=count.value)
+        return [count.set(one) for one in counts if one % size == 0 or size % one == 0]
+    step = lcm(size, kv_heads.value if kv_heads and attention.kind != "MHA" else 1)
+    repairs = [heads.set(number) for number in multiples(step, near=heads.value)]
+    if (head_dim := attention.head_dim) and not head_dim.written:
+        repairs = [repair + head_dim.set(head_dim.value) for repair in repairs] + repairs
+    # These let the KV heads move too, and so keep attention near its size.
+    counts = multiples(size, near=heads.value)
+    if attention.splits_width:
+        counts = [number for number in attention.head_counts() if number % size == 0]
+    nearest = sorted(counts, key=lambda number: abs(number - heads.value))
+    return [*map(attention.set_heads, nearest[:3]), *repairs]

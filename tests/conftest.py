@@ -62,6 +62,7 @@ def project(tmp_path, monkeypatch, capsys):
     # Or every check would start torch on a machine with a GPU.
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub-cache"))
     return Project(root, capsys)
 
 

@@ -23,13 +23,13 @@ def test_exactly_the_listed_sizes_work(project):
 def test_query_heads(project):
     [finding] = splits(project, qwen(28, 4), 8)
     assert (finding["severity"], finding["line"]) == ("error", 4)
-    assert finding["message"].endswith("8 does not divide the 28 query heads; 1, 2, 4 or 28 would work")
+    assert finding["message"].endswith("the 28 query heads; tensor parallel size 1, 2, 4 or 28 would work")
 
 
 def test_kv_heads(project):
     [finding] = splits(project, qwen(40, 10), 4)
     assert finding["line"] == 5
-    assert "10 KV heads; 1, 2, 5, 10, 20 or 40 would work" in finding["message"]
+    assert "10 KV heads; tensor parallel size 1, 2, 5, 10, 20 or 40 would work" in finding["message"]
 
 
 def test_fewer_kv_heads_than_gpus_are_replicated(project):

@@ -28,7 +28,7 @@ SPLITS = {
     "vllm, overridden": "model: m\ntensor-parallel-size: 8\nhf-overrides: '{\"num_attention_heads\": 32}'",
     "vllm, other config": "model: org/name\nhf-config-path: m\ntensor-parallel-size: 8  # <-",
     "sglang": "model-path: m\ntp-size: 8  # <-",
-    "sglang, data parallel attention": "model-path: m\ntp-size: 8\nenable-dp-attention: true",
+    "sglang, every GPU has heads of a qwen2": "model-path: m\ntp-size: 8  # <-\nattn-dp-size: 2",
     "trl": "model_name_or_path: m\nvllm_tensor_parallel_size: 8  # <-",
     "axolotl": "base_model: m\nvllm:\n  tensor_parallel_size: 8  # <-",
     "axolotl, ring attention": "base_model: m\nsequence_parallel_degree: 8\ncontext_parallel_size: 8",

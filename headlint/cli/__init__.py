@@ -13,7 +13,7 @@ from headlint import __version__
 from headlint.core.errors import UsageError
 
 _COMMANDS = {
-    "check": "report faults in configs, recipes and model source",
+    "check": "report faults in configs, recipes, launches and model source",
     "inspect": "show models side by side: heads, head size and KV cache",
     "smoke": "run each geometry through the flash kernel",
     "review": "post the findings as a GitHub review with suggestions",

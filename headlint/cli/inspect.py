@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     settings = options.settings_from(arguments)
     found, unreadable = engine.inspect(arguments.paths, settings)
-    cache = comparison.Cache(arguments.context, _ELEMENT_BYTES[arguments.kv_dtype])
+    cache = comparison.Cache(arguments.context, _ELEMENT_BYTES[arguments.kv_dtype], settings.tensor_parallel)
     for error in unreadable:
         print(f"{place(error.span)}: {printable(error.message)}", file=sys.stderr)
     if arguments.output_format == "json":

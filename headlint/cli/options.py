@@ -35,6 +35,9 @@ def add_rules(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--new-only", action="store_true", help="report only what --base does not have")
     group.add_argument("--smoke", choices=["auto", "always", "never"], help="run the kernel (default: auto)")
     add_python(group)
+    group.add_argument(
+        "--hub", action="store_true", help="fetch the config of a launch's model if it is missing"
+    )
 
 
 def add_python(parser: argparse._ActionsContainer) -> None:

@@ -35,10 +35,10 @@ class Locator(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Document:
-    """A mapping from a JSON file, a YAML document, or a Python construct such as a call."""
+    """A mapping from a JSON file, a YAML document, a Python construct such as a call, or a command."""
 
     file: TextFile
-    format: Literal["json", "yaml", "python"]
+    format: Literal["json", "yaml", "python", "command"]
     data: Mapping[str, Any]
     locator: Locator
     # Tells the documents of one file apart. It is part of fingerprints, so it holds no line number.

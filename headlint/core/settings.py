@@ -32,6 +32,8 @@ class Settings:
     transformers_version: str | None = None
     # Source patterns, each with the configs that the code will meet.
     source_configs: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Names and container paths, each with a config, its folder or an `hf://` address.
+    models: Mapping[str, str] = field(default_factory=dict)
     targets: Sequence[str] = ()
     gpu: str | None = None
     dtype: str | None = None
@@ -39,6 +41,7 @@ class Settings:
     tensor_parallel: int | None = None
     smoke: str = "auto"
     # The rest come only from the command line.
+    hub: bool = False
     plugins_off: bool = False
     python: str | None = None
     base: str | None = None

@@ -70,9 +70,9 @@ class Base:
         self._geometries = lru_cache(maxsize=8)(self._read)
 
     def before(self, attention: Attention) -> Before | None:
-        """None for a model that is new, was unreadable then, or is written in Python."""
+        """None for a model that is new, was unreadable then, or is written in Python or as flags."""
         document = attention.document
-        if document.format == "python":
+        if document.format in ("python", "command"):
             return None
         earlier = [
             one

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from headlint.core.document import Document
 from headlint.core.errors import not_checked
@@ -13,6 +13,8 @@ from headlint.core.settings import Settings
 from headlint.core.text import Span
 from headlint.geometry.family import Family
 from headlint.geometry.models import Models
+from headlint.launch import signs
+from headlint.launch.calls import Call
 from headlint.readers import json_configs
 from headlint.source.site import Site
 from headlint.workspace.files import Workspace
@@ -23,6 +25,12 @@ class Contents(NamedTuple):
     sites: Sequence[Site] = ()
     # The comments that mention headlint, each from its `#`.
     comments: Sequence[Span] = ()
+    # Calls that may start an engine. `Reader.read` adds the arguments of those that do to `documents`.
+    calls: Sequence[Call] = ()
+
+    def plus(self, other: Contents) -> Contents:
+        fields: list[Any] = [[*own, *more] for own, more in zip(self, other, strict=True)]
+        return Contents(*fields)
 
 
 class Reader:
@@ -36,19 +44,37 @@ class Reader:
     def read(self, disk: Path) -> Contents:
         """Empty for a file that has nothing to do with attention. Raises `Unreadable`."""
         try:
-            match disk.name.rpartition(".")[2].lower():
-                case "json":
-                    return Contents(self.workspace.parsed(json_configs.read, disk))
-                case "yaml" | "yml":
-                    from headlint.readers import yaml_configs
-
-                    documents, comments = self.workspace.parsed(yaml_configs.read, disk)
-                    return Contents(documents, comments=comments)
-                case "py":
-                    return self._read_python(disk)
+            held = self._read(disk)
         except (RecursionError, MemoryError):
             raise not_checked(disk, "it is too large or too deeply nested") from None
-        raise not_checked(disk, "the folder cannot be listed")
+        if not held.calls:
+            return held
+        from headlint.launch.forms import called
+
+        return held.plus(Contents(called(held.calls)))
+
+    def _read(self, disk: Path) -> Contents:
+        match disk.name.rpartition(".")[2].lower():
+            case "json":
+                return Contents(self.workspace.parsed(json_configs.read, disk))
+            case "yaml" | "yml":
+                from headlint.readers import yaml_configs
+
+                documents, comments = self.workspace.parsed(yaml_configs.read, disk)
+                return Contents(documents, comments=comments).plus(self._read_launches(disk, "yaml"))
+            case "py":
+                return self._read_python(disk)
+            case "ipynb":
+                return self._read_launches(disk, "notebook")
+        if self.workspace.is_folder(disk):
+            raise not_checked(disk, "the folder cannot be listed")
+        return self._read_launches(disk, "dockerfile" if signs.is_dockerfile(disk.name) else "script")
+
+    def _read_launches(self, disk: Path, form: str) -> Contents:
+        from headlint.launch import files
+
+        documents, comments = files.read(self.workspace, disk, form)
+        return Contents(documents, comments=comments)
 
     def _read_python(self, disk: Path) -> Contents:
         from headlint.source import reader

@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from headlint.core.errors import UsageError
+from headlint.core.errors import Unreadable, UsageError
 from headlint.core.settings import Settings, compiled
 from headlint.core.text import decode
+from headlint.launch import signs
 from headlint.workspace.files import Workspace, root_of
 
 if TYPE_CHECKING:
@@ -39,13 +40,21 @@ def discover(workspace: Workspace, paths: Sequence[str], settings: Settings) -> 
             found += sorted(_walk(workspace, path, settings), key=lambda file: file.parts)
         elif not workspace.is_file(path) and not os.path.lexists(path):
             raise UsageError(f"{name}: no such file or directory")
-        elif path.name.lower().endswith(SUFFIXES):
+        elif _is_read(workspace, path.parent, path.name):
             found.append(path)
     return [path for path in dict.fromkeys(found) if not settings.matches(settings.exclude, path)]
 
 
 def git_ignores(file: Path) -> bool:
     return _ignored(file, False, _inherited(file.parent) + _ignore_file(file.parent, ".gitignore"))
+
+
+def _is_read(workspace: Workspace, folder: Path, name: str) -> bool:
+    if name.lower().endswith((*SUFFIXES, ".ipynb", *signs.SCRIPT_SUFFIXES)) or signs.is_dockerfile(name):
+        return True
+    with suppress(Unreadable):
+        return "." not in name and signs.is_script(workspace.read(folder / name, signs.SHEBANG_BYTES))
+    return False
 
 
 def _walk(workspace: Workspace, top: Path, settings: Settings) -> Iterator[Path]:
@@ -60,7 +69,7 @@ def _walk(workspace: Workspace, top: Path, settings: Settings) -> Iterator[Path]
         if ".gitignore" in entries:
             ignores += _ignore_file(folder, ".gitignore")
         for name, is_folder in entries.items():
-            wanted = name not in _TOOL_FOLDERS if is_folder else name.lower().endswith(SUFFIXES)
+            wanted = name not in _TOOL_FOLDERS if is_folder else _is_read(workspace, folder, name)
             if not wanted or _ignored(path := folder / name, is_folder, ignores):
                 continue
             if not is_folder:

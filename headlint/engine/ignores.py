@@ -17,7 +17,7 @@ def apply(
     """Drop what the comments ignore, and report the comments that ignore nothing."""
     ignored: set[int] = set()
     stale = []
-    for comment in comments:
+    for comment in dict.fromkeys(comments):
         if not (match := _COMMENT.search(comment.text)):
             continue
         span = Span(comment.file, comment.start + match.start(), comment.start + match.end())

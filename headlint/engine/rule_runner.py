@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from pathlib import Path
 from typing import NamedTuple
 
 from headlint.core.diagnostic import Severity
-from headlint.core.document import Document, Repair
+from headlint.core.document import Document, Key, Repair
 from headlint.core.errors import InternalError, Unreadable, UsageError, described
 from headlint.core.finding import Finding, span_of
 from headlint.core.settings import Settings
@@ -38,7 +39,27 @@ class RuleRunner:
 
     def judge(self, document: Document) -> list[Raised]:
         """What the rules find in a document and in the geometries that it resolves to."""
-        return self.run([document, *self.context.resolve(document)], document.file)
+        found = self.run([document, *self.context.resolve(document)], document.file)
+        with suppress(Unreadable):  # The rules on launches report a config that cannot be read.
+            for saved, loaded, keys in self.context.plan.overrides(document):
+                found += self._caused(saved, loaded, keys)
+        return found
+
+    def _caused(self, saved: Document, loaded: Document, keys: Sequence[Key]) -> Iterator[Raised]:
+        """The faults that a config has only as a launch overrides it, each at the override."""
+        known = {(raised.rule, raised.finding.message) for raised in self.judge(saved)}
+        for raised in self.judge(loaded):
+            rule, finding = self.rules.get(raised.rule), raised.finding
+            about_file = rule and (rule.is_against("history") or rule.is_against("weights"))
+            if raised.severity is Severity.NOTE or about_file or (raised.rule, finding.message) in known:
+                continue
+            places = [span_of(at) for at in (finding.at, *filter(None, finding.related.values()))]
+            key = next((key for place in places for key in keys if key.span == place), keys[0])
+            related = {**finding.related, "in the config": finding.at}
+            message = f"with this override, {finding.message}"
+            yield raised._replace(
+                finding=Finding(message, key, related, severity=finding.severity), subject=key.document
+            )
 
     def judge_code(self, held: Contents, disk: Path) -> list[Raised]:
         """What the rules find in all that a file holds besides its documents."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from headlint.core.diagnostic import Diagnostic, in_order
@@ -23,7 +23,7 @@ from headlint.workspace.files import Workspace
 
 def check(paths: Sequence[str], settings: Settings, workspace: Workspace | None = None) -> list[Diagnostic]:
     table.load(settings.transformers_version)  # An unknown release is refused even if no file needs it.
-    if settings.targets or settings.gpu or settings.dtype:
+    if settings.targets or settings.gpu or settings.dtype or settings.hub:
         from headlint.launch.plan import validate
 
         validate(settings)
@@ -46,13 +46,22 @@ def _companions(
         return [], []
     try:
         with bugs_reported(files[0]):
-            return companions(workspace, files, settings), []
+            return [*companions(workspace, files, settings), *_launchers(workspace, files, settings)], []
     except Unreadable as error:
         if len(files) == 1:
             return [], Checker(settings, Context(Reader(workspace, settings))).failed(error)
     middle = len(files) // 2
     first, second = (_companions(workspace, half, settings) for half in (files[:middle], files[middle:]))
     return first[0] + second[0], first[1] + second[1]
+
+
+def _launchers(workspace: Workspace, files: list[Path], settings: Settings) -> Iterable[Path]:
+    """Only for a commit, which `--base` stands for: the search needs git, and would slow a plain check."""
+    if not settings.base or not any(file.suffix == ".json" for file in files):
+        return ()
+    from headlint.engine.launchers import launchers
+
+    return launchers(workspace, files, settings)
 
 
 def check_files(workspace: Workspace, files: list[Path], settings: Settings) -> list[Diagnostic]:

@@ -46,6 +46,8 @@ class _Editor:
     def take(self, key: Key, change: Change) -> None:
         if not key.path or not _is_editable(key):
             raise Uneditable
+        if key.document.format == "command" and type(change.value) is not int:
+            raise Uneditable
         if change.action == "set":
             while not key.written and not isinstance(key.parent.value, dict | list):
                 key = key.parent

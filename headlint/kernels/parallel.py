@@ -1,11 +1,11 @@
-"""Which numbers of GPUs can share a model's heads."""
+"""Which part of a model is shared among GPUs, and what each of them then holds."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from headlint.geometry.attention import Attention
-from headlint.geometry.numbers import divisors
 
 
 def kv_heads(attention: Attention) -> int | None:
@@ -14,26 +14,18 @@ def kv_heads(attention: Attention) -> int | None:
     return count.value if count else None
 
 
-def splits(attention: Attention, size: int, *, replicates: bool = True) -> bool:
-    """A system that `replicates` copies KV heads when there are fewer of them than GPUs."""
-    if attention.heads and attention.heads.value % size:
-        return False
-    shared = kv_heads(attention)
-    return not shared or shared % size == 0 or (replicates and size % shared == 0)
-
-
-def sizes(model: Sequence[Attention], *, replicates: bool = True) -> list[int]:
-    """The sizes that work for every geometry of a model, smallest first."""
-    heads = next((attention.heads.value for attention in model if attention.heads), None)
-    candidates = sorted(divisors(heads, near=1)) if heads else []
-    return [size for size in candidates if all(splits(one, size, replicates=replicates) for one in model)]
+def on_one_gpu(attention: Attention, gpus: int) -> Attention | None:
+    """The heads that each GPU holds; None if they do not split. KV heads are copied if they are too few."""
+    heads, shared = attention.heads, attention.kv_heads
+    count = kv_heads(attention) or 1
+    if not heads or heads.value % gpus or (count % gpus and gpus % count):
+        return None
+    shared = shared and replace(shared, value=max(shared.value // gpus, 1))
+    return replace(attention, heads=replace(heads, value=heads.value // gpus), kv_heads=shared)
 
 
 def language_model(found: Sequence[Attention]) -> list[Attention]:
-    """The geometries of the largest text model, or of the largest model if none reads text.
-
-    Engines copy a tower that does not split, or pad its heads, so a tower does not limit the parallel size.
-    """
+    """The geometries of the largest text model, or of the largest model if none reads text."""
     text = [attention for attention in found if attention.modality == "text"] or list(found)
     largest = max(text, key=_bulk, default=None)
     return [attention for attention in text if largest and attention.block == largest.block]

@@ -30,7 +30,7 @@ def shape_of(attention: Attention, ranks: int | None = None, *, serving: bool = 
     if not attention.heads or not attention.head_dim:
         return None
     heads, kv_heads = attention.heads.value, parallel.kv_heads(attention) or attention.heads.value
-    if ranks and heads % kv_heads == 0 and parallel.splits(attention, ranks):
+    if ranks and heads % kv_heads == 0 and parallel.on_one_gpu(attention, ranks):
         heads, kv_heads = heads // ranks, max(1, kv_heads // ranks)
     if serving and attention.kv_rank:
         rank = attention.kv_rank.value

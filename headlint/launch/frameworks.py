@@ -8,22 +8,24 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from headlint.launch.engines.megatron import MEGATRON
+from headlint.launch.engines.others import ANY_ENGINE, TRANSFORMERS, ULYSSES, WITHOUT_COPIES
+from headlint.launch.engines.sglang import SGLANG
+from headlint.launch.engines.table import Engine, Kernel
+from headlint.launch.engines.vllm import VLLM
+
 
 class Parallel(NamedTuple):
     # The end of the key's path, as in `parallelism.tp`. A leading dot means the top level.
     path: str
-    kind: str = "tensor"
-    # Whether KV heads are copied when there are fewer of them than GPUs.
-    replicates: bool = True
+    engine: Engine = ANY_ENGINE
+    # The engine's name for this size.
+    option: str = "tp"
     # It counts only if one of these keys is written beside it, and none of `unless` is switched on.
     beside: tuple[str, ...] = ()
     unless: tuple[str, ...] = ()
-
-
-class Kernel(NamedTuple):
-    target: str
-    # The row of the support table that an engine is held to.
-    backend: str | None = None
+    # Whether the keys beside it are the engine's own flags too.
+    whole_block: bool = False
 
 
 class Implementation(NamedTuple):
@@ -33,29 +35,48 @@ class Implementation(NamedTuple):
     unless: tuple[str, ...] = ()
 
 
-# With these, SGLang and TensorRT-LLM give each GPU all the heads; DeepSpeed's AutoTP splits them unevenly.
-_HEADS_NOT_SPLIT = ("enable_dp_attention", "enable_attention_dp", "attn_cp_size", "deepspeed")
+# With these, TensorRT-LLM and SGLang give each GPU all the heads; DeepSpeed's AutoTP splits them unevenly.
+_HEADS_NOT_SPLIT = ("enable_attention_dp", "enable_dp_attention", "deepspeed")
+_ONLY_SGLANG = ("model_path", "attn_dp_size", "attn_cp_size")
+
+
+def _flags_of(engine: Engine, beside: tuple[str, ...], unless: tuple[str, ...] = ()) -> list[Parallel]:
+    """Short flags, such as `tp`, mean other things elsewhere."""
+    spellings = [one for size in engine.sizes.values() for one in size.spellings if "_" in one]
+    return [Parallel(one, engine, beside=beside, unless=unless, whole_block=True) for one in spellings]
+
 
 # The first entry that fits a key counts. Ring attention, which is Axolotl's `sequence_parallel_degree` and
 # `context_parallel_size`, splits only tokens, and so does Megatron's `sequence_parallel`.
 PARALLEL = (
-    Parallel("parallelism.tp", replicates=False),  # nanotron
+    Parallel("parallelism.tp", WITHOUT_COPIES),  # nanotron
     Parallel(
-        "distributed.tp_size", replicates=False, beside=("fsdp_type", "dp_shard", "dp_replicate")
+        "distributed.tp_size", WITHOUT_COPIES, beside=("fsdp_type", "dp_shard", "dp_replicate")
     ),  # lingua
-    Parallel("tensor_parallel_dim", replicates=False),  # torchtune
-    Parallel(".model_parallel_size", replicates=False, beside=("pipe_parallel_size",)),  # GPT-NeoX
+    Parallel("tensor_parallel_dim", WITHOUT_COPIES),  # torchtune
+    Parallel(".model_parallel_size", WITHOUT_COPIES, beside=("pipe_parallel_size",)),  # GPT-NeoX
     Parallel(".model_parallel_size", beside=("num_attention_heads",), unless=("tensor_model_parallel_size",)),
-    Parallel("tensor_parallel_size", unless=_HEADS_NOT_SPLIT),  # vLLM, Axolotl, TRL's server
-    Parallel("vllm_tensor_parallel_size"),  # TRL
-    Parallel("tensor_model_parallel_size"),  # Megatron-LM, NeMo, verl
-    Parallel("tp_size", unless=_HEADS_NOT_SPLIT),  # SGLang, Accelerate
+    Parallel("ici_tensor_parallelism", WITHOUT_COPIES),  # MaxText
+    Parallel("dcn_tensor_parallelism", WITHOUT_COPIES),
+    Parallel(
+        "tensor_parallel_size", TRANSFORMERS, beside=("base_model",), unless=_HEADS_NOT_SPLIT
+    ),  # Axolotl
+    Parallel("parallelism_config.tp_size", TRANSFORMERS),  # Accelerate
+    Parallel("parallelism_config_tp_size", TRANSFORMERS),
+    Parallel("parallelism_config.sp_size", TRANSFORMERS, "sp"),
+    Parallel("parallelism_config_sp_size", TRANSFORMERS, "sp"),
+    Parallel("vllm.tensor_parallel_size", VLLM, whole_block=True),  # Axolotl
+    Parallel("vllm_tensor_parallel_size", VLLM),  # TRL
+    *_flags_of(MEGATRON, beside=("--num-attention-heads",)),
+    *_flags_of(SGLANG, beside=_ONLY_SGLANG, unless=("enable_attention_dp",)),
+    Parallel(".tp", SGLANG, beside=_ONLY_SGLANG[1:], whole_block=True),
+    *_flags_of(VLLM, beside=("model",), unless=_HEADS_NOT_SPLIT),
+    Parallel("tensor_parallel_size", unless=_HEADS_NOT_SPLIT),
+    Parallel("tensor_model_parallel_size"),  # NeMo, verl
+    Parallel("tp_size", unless=_HEADS_NOT_SPLIT),
     Parallel(".tp", unless=_HEADS_NOT_SPLIT),  # vLLM's and SGLang's short flag
-    Parallel("ici_tensor_parallelism"),  # MaxText
-    Parallel("dcn_tensor_parallelism"),
-    Parallel("ulysses_sequence_parallel_size", "sequence"),  # verl
-    Parallel("ulysses_parallel_size", "sequence"),
-    Parallel("parallelism_config.sp_size", "sequence"),  # Accelerate's Ulysses
+    Parallel("ulysses_sequence_parallel_size", ULYSSES, "sp"),  # verl
+    Parallel("ulysses_parallel_size", ULYSSES, "sp"),
 )
 
 _FLASH_2, _FLASH_3, _FLASH_4 = (Kernel(f"flash-attn-{version}") for version in (2, 3, 4))
@@ -71,14 +92,6 @@ _TRANSFORMERS: Mapping[object, Kernel] = {
     "flex_attention": Kernel("flex-attention"),
     "sdpa": Kernel("sdpa"),
     "xformers": Kernel("xformers"),
-}
-_VLLM: Mapping[object, Kernel] = {
-    name.lower(): Kernel("vllm", name) for name in ("FLASH_ATTN", "FLASHINFER", "TRITON_ATTN")
-}
-_SGLANG: Mapping[object, Kernel] = {
-    "fa3": Kernel("flash-attn-3", "FlashAttention 3"),
-    "fa4": Kernel("flash-attn-4", "FlashAttention 4"),
-    "flashinfer": Kernel("flashinfer", "tensor-core decoding (`use_tensor_cores=True`)"),
 }
 # Axolotl then sends the heads that are too large for flash attention elsewhere.
 _HYBRID = ("gemma4_hybrid_attn_impl",)
@@ -100,9 +113,9 @@ IMPLEMENTATIONS = (
     Implementation("attn_config.attn_impl", {"flash": _FLASH_2}),  # llm-foundry
     Implementation("use_flash_attention_2", {True: _FLASH_2}),
     Implementation("flash_attn", {"fa2": _FLASH_2}),  # LLaMA-Factory
-    Implementation("attention_backend", _SGLANG, beside=("model_path",)),
-    Implementation("attention_backend", _VLLM, beside=("model",)),
-    Implementation("attention_config.backend", _VLLM),
+    Implementation("attention_backend", SGLANG.backends, beside=("model_path",)),
+    Implementation("attention_backend", VLLM.backends, beside=("model",)),
+    Implementation("attention_config.backend", VLLM.backends),
 )
 
 # The keys that name a model's folder. One that names only its config comes first.

@@ -6,16 +6,21 @@ Every run builds one, so the table and the rest are imported only once something
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from headlint.core.document import Document, Key
 from headlint.core.settings import Settings
 from headlint.geometry.attention import Attention, Quantity
 from headlint.geometry.models import Models
+from headlint.launch.refusal import Refusal
 
 if TYPE_CHECKING:
     from headlint.kernels.results import Measurements as Measurements
     from headlint.kernels.verdicts import Judge
+    from headlint.launch.lookup import Lookup
+    from headlint.launch.meeting import Meeting
+    from headlint.launch.verdict import Attempt
 
 
 class Verdict(NamedTuple):
@@ -50,15 +55,35 @@ class Split(NamedTuple):
 
 
 def validate(settings: Settings) -> None:
-    """Raise `UsageError` for a target, GPU or dtype that the table does not know."""
+    """Raise `UsageError` for a target, GPU or dtype that the table does not know, or a missing extra."""
     from headlint.kernels import table
 
     for name in settings.targets:
         table.target(name)
+    if settings.hub:
+        from headlint.workspace.hub import require_client
+
+        require_client("--hub")
     if settings.gpu:
         table.gpu(settings.gpu)
     if settings.dtype:
         table.dtype(settings.dtype)
+
+
+def engine_limit(target: str, attention: Attention) -> Verdict | None:
+    """What an engine refuses whichever kernel it would pick."""
+    from headlint.launch.meeting import planned
+
+    [attempt] = planned([attention], [target], None)
+    return next(filter(None, map(_refused, attempt.limits())), None)
+
+
+def _refused(refusal: Refusal, key: Key | None = None) -> Verdict | None:
+    if not (attention := refusal.attention):
+        return None
+    cause = attention.value_dim if attention.kv_rank else attention.head_dim
+    message = f"{refusal.engine} refuses {refusal.reason}"
+    return Verdict(refusal.engine.lower(), attention, cause, "refused", message, True, [], refusal.key or key)
 
 
 class Plan:
@@ -67,6 +92,7 @@ class Plan:
         self._models = models
         self._measured = measurements
         self._judges: dict[tuple[str, str | None], Judge] = {}
+        self._meetings = lru_cache(maxsize=16)(self._read)
 
     @property
     def targets(self) -> list[str]:
@@ -75,29 +101,90 @@ class Plan:
         return list(dict.fromkeys(self._judge(name).target.name for name in names))
 
     def verdicts(self, subject: Attention | Document) -> list[Verdict]:
-        """Of the named and the smoke-tested targets on a geometry; or of those that a recipe chooses."""
+        """Of the named and the smoke-tested targets on a geometry; or of those that a launch chooses."""
         if isinstance(subject, Attention):
             tested = {_TESTED[kernel] for kernel, _ in self._measured.results} if self._measured else set()
             unasked = sorted(tested.difference(self.targets))
             found = [self._verdict(name, subject) for name in self.targets]
             found += [self._verdict(name, subject, measured_only=True) for name in unasked]
             return [verdict for verdict in found if verdict]
-        return list(self._chosen_verdicts(subject)) if subject.format == "yaml" else []
+        return list(self._chosen_verdicts(subject))
 
     def splits(self, subject: Attention | Document) -> list[Split]:
-        """The named tensor parallel size, if this geometry takes part; or the sizes that a recipe sets."""
+        """The named tensor parallel size, if this geometry takes part; or the sizes that a launch sets."""
+        found = []
+        for attempt in self._attempts(subject):
+            launch = attempt.launch
+            for option, kind in _KINDS.items():
+                size = attempt.size(option) or 1
+                if attempt.model and option in launch.engine.sizes and (size > 1 or option in launch.assumed):
+                    misfits = [one.attention for one in self._own(attempt, subject) if one.option == option]
+                    sizes, replicates = (
+                        attempt.working(option),
+                        launch.engine.copies_kv_heads or kind != "tensor",
+                    )
+                    key = launch.keys.get(option)
+                    found.append(Split(kind, size, sizes, next(iter(misfits), None), replicates, key))
+        return found
+
+    def refusals(self, subject: Attention | Document) -> list[Refusal]:
+        """Why the named engines would not split this geometry's model; or those that a document launches."""
+        return [one for attempt in self._attempts(subject) for one in self._own(attempt, subject)]
+
+    def unchecked(self, document: Document) -> list[tuple[str, Key]]:
+        """For each launch that could not be held against its model, why not, and where that shows."""
+        if document.format == "command" and not document.data:
+            return [("the script cannot be parsed from here on", document.root)]
+        return list(filter(None, (meeting.obstacle() for meeting in self._launched(document))))
+
+    def overrides(self, document: Document) -> list[tuple[Document, Document, list[Key]]]:
+        """Each config that a launch overrides: as saved, as loaded, and the keys that change it."""
+        found = {
+            (one.saved, tuple(leaf.key for leaf in one.changes)): one.loaded
+            for one in self._launched(document)
+            if one.changes and one.saved
+        }
+        return [(saved, loaded, list(keys)) for (saved, keys), loaded in found.items() if loaded]
+
+    def configs(self, document: Document) -> list[Document]:
+        """Those that its launches name."""
+        return [one.saved for one in self._launched(document) if one.saved]
+
+    def _own(self, attempt: Attempt, subject: Attention | Document) -> list[Refusal]:
+        found = attempt.refusals()
         if isinstance(subject, Document):
-            return list(self._chosen_splits(subject)) if subject.format == "yaml" else []
-        if not (size := self._settings.tensor_parallel):
+            return found
+        return [one for one in found if one.attention is subject]
+
+    def _attempts(self, subject: Attention | Document) -> list[Attempt]:
+        if isinstance(subject, Document):
+            return [meeting.attempt for meeting in self._launched(subject) if meeting.splits]
+        # A launch has a size of its own.
+        if not (size := self._settings.tensor_parallel) or subject.document.format == "command":
             return []
         from headlint.kernels import parallel
+        from headlint.launch.meeting import planned
 
         model = parallel.language_model(self._models.of(subject.document))
         if not any((one.block, one.modality) == (subject.block, subject.modality) for one in model):
             return []
-        return [
-            Split("tensor", size, parallel.sizes(model), None if parallel.splits(subject, size) else subject)
-        ]
+        return list(planned([subject, *(one for one in model if one is not subject)], self.targets, size))
+
+    def _launched(self, document: Document) -> list[Meeting]:
+        return self._meetings(document) if document.format == "yaml" or hasattr(document, "program") else []
+
+    def _read(self, document: Document) -> list[Meeting]:
+        from headlint.launch.forms import launches
+        from headlint.launch.meeting import Meeting
+
+        found = launches(document, self._models, self._lookup)
+        return [Meeting(launch, self._models, self._lookup) for launch in found]
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        from headlint.launch.lookup import Lookup
+
+        return Lookup(self._models.workspace, self._settings)
 
     def _judge(self, name: str, backend: str | None = None) -> Judge:
         from headlint.kernels.verdicts import Judge
@@ -112,6 +199,8 @@ class Plan:
         from headlint.kernels.shape import shape_of
 
         judge = self._judge(name, backend)
+        if judge.target.serving and not backend and (refused := engine_limit(name, attention)):
+            return refused
         shape = shape_of(attention, self._settings.tensor_parallel, serving=judge.target.serving)
         if not shape:
             return None
@@ -125,29 +214,23 @@ class Plan:
         return Verdict(name, attention, cause, found.outcome, found.message, not found.only, sizes)
 
     def _chosen_verdicts(self, document: Document) -> Iterator[Verdict]:
-        from headlint.kernels import parallel
-        from headlint.launch import recipes
-
-        for key, kernel, model in recipes.kernels(document, self._settings, self._models):
-            if kernel.backend:  # An engine's backend runs neither its towers nor latent attention.
-                model = [one for one in parallel.language_model(model) if not one.kv_rank]
+        for meeting in self._launched(document):
+            launch = meeting.launch
+            if launch.engine.limits:
+                yield from filter(None, (_refused(one, launch.model) for one in meeting.attempt.limits()))
+            if not (kernel := launch.kernel):
+                continue
+            # An engine's backend runs neither its towers nor latent attention.
+            model = (
+                [one for one in meeting.attempt.model if not one.kv_rank]
+                if kernel.backend
+                else meeting.geometries
+            )
             for attention in model:
                 if verdict := self._verdict(kernel.target, attention, kernel.backend):
-                    yield verdict._replace(key=key)
-
-    def _chosen_splits(self, document: Document) -> Iterator[Split]:
-        from headlint.kernels import parallel
-        from headlint.launch import recipes
-
-        for key, size, setting, found in recipes.parallel_sizes(document, self._settings, self._models):
-            model, replicates = parallel.language_model(found), setting.replicates
-            misfit = next(
-                (one for one in model if not parallel.splits(one, size, replicates=replicates)), None
-            )
-            yield Split(
-                setting.kind, size, parallel.sizes(model, replicates=replicates), misfit, replicates, key
-            )
+                    yield verdict._replace(key=launch.keys["backend"])
 
 
+_KINDS = {"tp": "tensor", "sp": "sequence"}
 # The target that each kernel of the smoke test stands for.
 _TESTED = {"sdpa-flash": "sdpa", "flash-attn-2": "flash-attn-2"}

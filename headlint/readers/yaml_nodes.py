@@ -45,6 +45,8 @@ class Node:
     plain: bool = True
     # The keys that this value is worked out from, if it is a formula.
     reads: Sequence[Reference] = ()
+    # A scalar as text, and where that is written, which for an alias is at its anchor.
+    scalar: tuple[str, int, int] | None = None
 
 
 class Budget:
@@ -115,7 +117,8 @@ class Composer:
         if isinstance(event, events.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._malformed(f"no anchor `&{event.anchor}` comes before this alias", start)
-            return Node(start, end, self._anchors[event.anchor].value, plain=False)
+            anchored = self._anchors[event.anchor]
+            return Node(start, end, anchored.value, plain=False, scalar=anchored.scalar)
         if (event.anchor or event.tag) and (match := _PROPERTIES.match(self._file.text, start, end)):
             start = match.end()
         # Unknown until it is complete, which is what an alias inside it sees.
@@ -132,6 +135,7 @@ class Composer:
 
     def _scalar(self, node: Node, event: Any) -> None:
         node.value = meaning(event.value, event.tag, quoted=bool(event.style))
+        node.scalar = event.value, node.start, node.end
         if node.value is UNKNOWN:
             node.reads = mentions(event.value, event.tag)
         rewritten = event.tag or isinstance(node.value, Reference) or node.value is UNKNOWN

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from headlint.core.text import printable
 from headlint.geometry.attention import Attention, Origin, Quantity
 from headlint.geometry.cache import bytes_at, bytes_per_token, readable_size
+from headlint.kernels.parallel import on_one_gpu
 from headlint.report.markdown import escape
 from headlint.report.terminal import paint
 
@@ -17,6 +18,8 @@ _LEGEND = {"*": "the family's default", "~": "derived from other keys"}
 class Cache(NamedTuple):
     context: int | None
     element_bytes: float
+    # The tensor parallel size, if what each GPU holds is to be shown.
+    gpus: int | None = None
 
     def size(self, attention: Attention) -> int | None:
         return bytes_at(attention, self.context or 1, self.element_bytes)
@@ -41,7 +44,15 @@ def fields(one: Attention, cache: Cache) -> dict[str, Any]:
         "value_dim": one.value_dim and one.value_dim.value,
         "softmax_scale": one.scale,
         "origins": {name: quantity and quantity.origin for name, quantity in quantities.items()},
+        **({"per_gpu": _per_gpu(one, cache, cache.gpus)} if cache.gpus else {}),
     }
+
+
+def _per_gpu(whole: Attention, cache: Cache, gpus: int) -> dict[str, Any] | None:
+    if not (part := on_one_gpu(whole, gpus)):
+        return None
+    row = fields(part, cache._replace(gpus=None))
+    return {name: row[name] for name in ("heads", "kv_heads", "kv_bytes_per_token", "kv_bytes_at_context")}
 
 
 def render(attentions: Sequence[Attention], cache: Cache, *, markdown: bool) -> str:
@@ -58,6 +69,8 @@ def render(attentions: Sequence[Attention], cache: Cache, *, markdown: bool) -> 
         "KV/token",
     ]
     header += [f"KV at {cache.context:,}"] if cache.context else []
+    if cache.gpus:
+        header += [f"{name}/GPU" for name in ("heads", "KV heads", *header[header.index("KV/token") :])]
     largest = max(cache.size(one) or 0 for one in attentions)
     rows = [[*_cells(one, cache), _bar(cache.size(one) or 0, largest)] for one in attentions]
     used = {cell[-1] for row in rows for cell in row[2:6]}
@@ -68,7 +81,6 @@ def render(attentions: Sequence[Attention], cache: Cache, *, markdown: bool) -> 
 
 
 def _cells(one: Attention, cache: Cache) -> list[str]:
-    sizes = [bytes_per_token(one, cache.element_bytes), *([cache.size(one)] if cache.context else [])]
     return [
         f"{one.document.file.path} {one.component}".strip(),
         one.model_type or "-",
@@ -76,8 +88,21 @@ def _cells(one: Attention, cache: Cache) -> list[str]:
         "?" if one.layer_count is None else str(one.layer_count),
         "-" if one.layer_count == 0 else one.kind or "?",
         "?" if one.scale is None else f"{one.scale:.4g}",
-        *("?" if size is None else readable_size(size) if size else "-" for size in sizes),
+        *_cache_cells(one, cache),
+        *(_gpu_cells(one, cache, cache.gpus) if cache.gpus else ()),
     ]
+
+
+def _cache_cells(one: Attention, cache: Cache) -> list[str]:
+    sizes = [bytes_per_token(one, cache.element_bytes), *([cache.size(one)] if cache.context else [])]
+    return ["?" if size is None else readable_size(size) if size else "-" for size in sizes]
+
+
+def _gpu_cells(whole: Attention, cache: Cache, gpus: int) -> list[str]:
+    if not (part := on_one_gpu(whole, gpus)):
+        return ["uneven" if whole.heads else "?", *["-"] * (3 if cache.context else 2)]
+    counts = [str(count.value) if count else "?" for count in (part.heads, part.kv_heads)]
+    return [*counts, *_cache_cells(part, cache)]
 
 
 def _marked(quantity: Quantity | None) -> str:

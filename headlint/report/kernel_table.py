@@ -6,9 +6,11 @@ from typing import Any
 from headlint.core.settings import Settings
 from headlint.core.text import printable
 from headlint.geometry.attention import Attention
-from headlint.kernels import parallel, table
+from headlint.kernels import table
 from headlint.kernels.shape import shape_of
 from headlint.kernels.verdicts import Judge, Judgement
+from headlint.launch.meeting import planned
+from headlint.launch.plan import engine_limit
 from headlint.report.markdown import escape
 from headlint.report.smoke import model_name
 from headlint.report.terminal import paint
@@ -21,7 +23,7 @@ def fields(attention: Attention, settings: Settings) -> dict[str, Any]:
         name: found and {"verdict": found.outcome, "only": found.only or None, "message": found.message}
         for name, found in _judgements(attention, settings).items()
     }
-    return {"kernels": verdicts, "tensor_parallel_sizes": parallel.sizes([attention]) or None}
+    return {"kernels": verdicts, "tensor_parallel_sizes": _sizes(attention, settings) or None}
 
 
 def render(attentions: Sequence[Attention], settings: Settings, markdown: bool) -> str:
@@ -29,7 +31,9 @@ def render(attentions: Sequence[Attention], settings: Settings, markdown: bool) 
     by_shape: dict[tuple[object, ...], list[Attention]] = {}
     for attention in attentions:
         if shape := shape_of(attention):
-            by_shape.setdefault((shape, shape_of(attention, serving=True)), []).append(attention)
+            by_shape.setdefault(
+                (shape, shape_of(attention, serving=True), *_sizes(attention, settings)), []
+            ).append(attention)
     return "\n".join(_table(alike, settings, markdown) for alike in by_shape.values())
 
 
@@ -37,7 +41,7 @@ def _table(alike: Sequence[Attention], settings: Settings, markdown: bool) -> st
     title = f"{', '.join(dict.fromkeys(map(model_name, alike)))}: {shape_of(alike[0])}"
     judgements = _judgements(alike[0], settings)
     rows = [(name, _cell(found), found and found.outcome) for name, found in judgements.items()]
-    rows.append(("tensor parallel", ", ".join(map(str, parallel.sizes(alike[:1]))), None))
+    rows.append(("tensor parallel", ", ".join(map(str, _sizes(alike[0], settings))), None))
     if markdown:
         lines = [f"**{escape(title)}**", "", "| target | verdict |", "| --- | --- |"]
         lines += [f"| {name} | {escape(cell)} |" for name, cell, _ in rows]
@@ -53,8 +57,15 @@ def _judgements(attention: Attention, settings: Settings) -> dict[str, Judgement
     for name in settings.targets or table.load().targets:
         judge = Judge(name, settings)
         shape = shape_of(attention, settings.tensor_parallel, serving=judge.target.serving)
-        found[judge.target.name] = judge.listed(shape) if shape else None
+        listed, refused = judge.listed(shape) if shape else None, engine_limit(judge.target.name, attention)
+        found[judge.target.name] = Judgement(refused.outcome, refused.message) if refused else listed
     return found
+
+
+def _sizes(attention: Attention, settings: Settings) -> list[int]:
+    """Those that every named engine takes."""
+    attempts = planned([attention], [table.target(name).name for name in settings.targets], None)
+    return sorted(set.intersection(*({*one.working("tp")} for one in attempts))) if attention.heads else []
 
 
 def _cell(found: Judgement | None) -> str:

@@ -6,7 +6,7 @@ import hashlib
 import os
 import subprocess
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -48,6 +48,14 @@ class Revision:
         names = [f":(literal){self._inside(file.parent) or '.'}/{file.name}" for file in files]
         found = self._git("rev-list", "-1", "--end-of-options", self.ref, "--", *names).strip()
         return Revision(self.root, found) if found else None
+
+    def mentioning(self, words: Iterable[str], skipped: Iterable[str]) -> list[Path]:
+        """The tracked files that now hold any of `words`, but for those that match a pattern in `skipped`."""
+        if not (patterns := [f"-e{word}" for word in words if word]):
+            return []
+        paths = [f":(exclude){pattern}" for pattern in skipped]
+        found = self._git("grep", "-lzIF", *patterns, "--", ".", *paths)
+        return [self.root / name for name in found.split("\0")[:-1]]
 
     def listing(self, folder: Path) -> Blobs:
         return self.folders.get(self._inside(folder), {})
@@ -113,7 +121,7 @@ class Revision:
     def _git(self, *arguments: str) -> str:
         with self._start(*arguments) as process:
             out, err = process.communicate()
-        if process.returncode and not (process.returncode == 1 and "--quiet" in arguments):
+        if process.returncode and not (process.returncode == 1 and {"--quiet", "grep"} & set(arguments)):
             cause = os.fsdecode(err).strip().partition("\n")[0]
             raise UsageError(f"--base {self.ref}: git failed in {display_path(self.root)}: {cause}")
         return os.fsdecode(out)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from importlib.util import find_spec
 from json import JSONDecodeError
 from pathlib import Path
@@ -13,6 +14,7 @@ from headlint.core.errors import UsageError
 
 _ADDRESS = re.compile(r"hf://(?P<name>[\w.-]+(?:/[\w.-]+)?)(?:@(?P<revision>\S+?))?/?")
 _TIMEOUT_SECONDS = 30
+_PROBE_SECONDS = 5
 
 
 class HubModel:
@@ -24,10 +26,7 @@ class HubModel:
     def __init__(self, address: str) -> None:
         if not (parts := _ADDRESS.fullmatch(address)):
             raise UsageError(f"{address}: a Hub model is written hf://org/name or hf://org/name@revision")
-        if not find_spec("huggingface_hub"):
-            raise UsageError(
-                f"{address}: Hub models need huggingface_hub, which the extra `headlint[hub]` installs"
-            )
+        require_client(address)
         from huggingface_hub import HfApi
 
         self._address, self._name = address, parts["name"]
@@ -39,6 +38,37 @@ class HubModel:
     def opening(self, name: str, count: int) -> bytes:
         with _explained(self._address, self._name):
             return _opening(self._name, self._commit, name, count)
+
+
+def require_client(asked: str) -> None:
+    if not find_spec("huggingface_hub"):
+        raise UsageError(
+            f"{asked}: Hub models need huggingface_hub, which the extra `headlint[hub]` installs"
+        )
+
+
+@cache
+def download_config(name: str, revision: str) -> None:
+    """Into the user's cache. A failure leaves the model unknown, and is no error."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.utils import disable_progress_bars, logging
+
+    logging.set_verbosity_error()
+    disable_progress_bars()
+    if _reachable():
+        with suppress(UsageError), _explained(name, name):
+            hf_hub_download(name, "config.json", revision=revision, library_name="headlint")
+
+
+@cache
+def _reachable() -> bool:
+    """Asked once, since every download would wait and try again."""
+    from huggingface_hub import constants, get_session
+
+    with suppress(UsageError), _explained("", ""):
+        get_session().head(constants.ENDPOINT, timeout=_PROBE_SECONDS)
+        return True
+    return False
 
 
 def _stays_inside(name: str) -> bool:

@@ -1,0 +1,126 @@
+"""The arguments of one launch, as a document that the rules can read like any config."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from headlint.core.document import UNKNOWN, Document, KeyPath, Place
+from headlint.core.text import Span
+from headlint.readers.traced import LOST, OPAQUE, Text
+
+# As in YAML, this key shows that others may be missing.
+MISSING = "<<"
+
+_FLAG = re.compile(r"--?[A-Za-z]")
+_OVERRIDE = re.compile(r"\+{0,2}([A-Za-z_][\w.@/]*)=")
+_CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
+
+
+@dataclass(frozen=True, eq=False)
+class Arguments(Document):
+    # The name of the engine that they are given to.
+    program: str = ""
+    # The working directory, and the folders of a container with those that they are mounted from.
+    folder: str = "."
+    mounts: Mapping[str, str] = field(default_factory=dict)
+    # Values that are known only in part, such as `$DATA/model`.
+    partly_known: Mapping[str, str] = field(default_factory=dict)
+
+
+class Argument(NamedTuple):
+    name: str
+    flag: Text
+    # None for a switch.
+    word: Text | None
+
+    @property
+    def value(self) -> Any:
+        text = "true" if self.word is None else self.word.known
+        if text is None or not self.flag.certain:
+            return UNKNOWN
+        if re.fullmatch(r"-?\d{1,18}", text, re.ASCII):
+            return int(text)
+        if re.fullmatch(r"\d{0,18}\.\d{1,18}", text, re.ASCII):
+            return float(text)
+        return _CONSTANTS.get(text.lower(), text)
+
+
+class WordLocator:
+    """A value is found where it is written, which may be at a variable further up."""
+
+    def __init__(self, start: Span, arguments: Mapping[str, Argument]) -> None:
+        self._start, self._arguments = start, arguments
+
+    def places(self, path: KeyPath) -> list[Place]:
+        if not path:
+            return [Place(self._start, self._start)]
+        if len(path) > 1 or not (argument := self._arguments.get(str(path[0]))):
+            return []
+        name, value = argument.flag.span, argument.word.span if argument.word else None
+        # What another file sets may suit the other scripts that read it.
+        here = [span for span in (value, name) if span and span.file.disk == self._start.file.disk]
+        return [Place(name or self._start, next(iter(here), value or name or self._start))]
+
+    def editable(self, path: KeyPath) -> bool:
+        """Only a number that is written out can be replaced with no thought for the text around it."""
+        argument = self._arguments.get(str(path[0])) if len(path) == 1 else None
+        return bool(
+            argument
+            and type(argument.value) is int
+            and self.places(path)[0].value.text == str(argument.value)
+        )
+
+
+def flags(words: Sequence[Text]) -> Iterator[Argument]:
+    """Any other word is given under its position, as "0", "1" and so on."""
+    index = position = 0
+    while index < len(words):
+        word, following = words[index], words[index + 1 : index + 2]
+        index += 1
+        if not _FLAG.match(word.chars):
+            yield Argument(str(position), word, word)
+            position += 1
+        elif (equals := word.chars.find("=")) > 0:
+            yield Argument(word.chars[:equals], word[:equals], word[equals + 1 :])
+        elif following and not _FLAG.match(following[0].chars):
+            yield Argument(word.chars, word, following[0])
+            index += 1
+        else:
+            yield Argument(word.chars, word, None)
+
+
+def overrides(words: Sequence[Text]) -> Iterator[Argument]:
+    """Hydra's `a.b=1`, and then its flags."""
+    others = []
+    for word in words:
+        if match := _OVERRIDE.match(word.chars):
+            value = word[match.end() :]
+            quoted = len(value) > 1 and value.chars[0] == value.chars[-1] and value.chars[0] in "'\""
+            yield Argument(match[1], word.group(match, 1), value[1:-1] if quoted else value)
+        else:
+            others.append(word)
+    yield from flags(others)
+
+
+def may_hide_flags(arguments: Sequence[Argument]) -> bool:
+    return any(
+        one.word
+        and (
+            one.word.chars == LOST or (one.word.chars == OPAQUE and one.name.isdecimal() and one.word.certain)
+        )
+        for one in arguments
+    )
+
+
+def labelled(launches: Sequence[Arguments]) -> list[Document]:
+    """Each by its engine and its turn, so that fingerprints outlive the moving of lines."""
+    counts: Counter[str] = Counter()
+    found: list[Document] = []
+    for one in launches:
+        counts[one.program] += 1
+        found.append(replace(one, label=f"{one.program} launch {counts[one.program]}"))
+    return found

@@ -1,0 +1,143 @@
+"""Tells the commands that start an engine from the rest, whatever they are wrapped in."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from headlint.core.document import UNKNOWN
+from headlint.core.text import Span, TextFile
+from headlint.launch import arguments
+from headlint.launch.arguments import MISSING, Argument, Arguments, WordLocator
+from headlint.readers.shell.commands import Command
+from headlint.readers.traced import Text
+
+
+class Start(NamedTuple):
+    program: str
+    # Patterns for the words after which the engine's own arguments begin.
+    words: tuple[str, ...]
+    # Whether a first argument that is no flag names the model.
+    model_first: bool = False
+
+
+_STARTS = (
+    Start("vllm", (r"(.*/)?vllm|vllm\.entrypoints\.cli\.main", "serve"), model_first=True),
+    Start("vllm", (r"(.*/)?vllm", "bench", "throughput|latency")),
+    Start("vllm", (r"(.*/)?vllm", "run-batch")),
+    Start("vllm", (r"vllm\.entrypoints\.[\w.]+",)),
+    Start("vllm", (r"(.*/)?trl", "vllm-serve")),
+    Start("sglang", (r"sglang(_router)?\.(launch_server|bench_one_batch|bench_offline_throughput)",)),
+    Start("sglang", (r"(.*/)?sglang", "serve"), model_first=True),
+    Start("llama.cpp", (r"(.*/)?llama-(server|cli|bench|perplexity)",)),
+    Start("transformers", (r"(.*/)?accelerate", "launch")),
+    # Images whose entry point is the engine.
+    Start("vllm", (r"([^=]*/)?vllm(-openai[\w-]*(:[^/]*)?|[\w-]*:[^/]+)(@.*)?",), model_first=True),
+    Start("llama.cpp", (r"[^=]*llama\.cpp:(server|light)[^/]*",)),
+)
+# Other programs have a `--num-attention-heads` too.
+_MEGATRON = re.compile(r"--(tensor|pipeline|expert)-model-parallel-size(=.*)?")
+_MEGATRON_HINT = re.compile(
+    r"(.*/)?pretrain_\w+\.py|--(micro-batch-size|group-query-attention|kv-channels)(=.*)?"
+)
+_VERL = re.compile(r"verl\.[\w.]+|\+*actor_rollout_ref\.[\w.]+=.*", re.DOTALL)
+_ENGINE_VARIABLES = ("VLLM_", "SGLANG_", "LLAMA_ARG_")
+
+
+def recognise(command: Command, file: TextFile) -> Arguments | None:
+    words = command.words
+    if not (found := _engine(words)):
+        return None
+    program, index, listed = found
+    listed = [*_variables(command.environment), *listed]
+    by_name: dict[str, Argument] = {}
+    for one in listed:
+        by_name.pop(one.name, None)  # The order says which spelling of an option came last.
+        by_name[one.name] = one
+    data = {name: one.value for name, one in by_name.items()}
+    if arguments.may_hide_flags(listed):
+        data[MISSING] = UNKNOWN
+        if program == "megatron":
+            data = dict.fromkeys(("--kv-channels", "--group-query-attention"), UNKNOWN) | data
+    spans = (word.span for word in (words[index], *words))
+    start = next((span for span in spans if span and span.file.disk == file.disk), Span(file))
+    partly_known = {
+        name: one.word.shown
+        for name, one in by_name.items()
+        if one.word and data[name] is UNKNOWN and one.word.certain and one.flag.certain
+    }
+    folder, volumes = _container([*command.outer, *words[:index]])
+    return Arguments(
+        file,
+        "command",
+        data,
+        WordLocator(start, by_name),
+        program=program,
+        folder=folder or command.folder,
+        mounts={**command.mounts, **volumes},
+        partly_known=partly_known,
+    )
+
+
+def _engine(words: Sequence[Text]) -> tuple[str, int, list[Argument]] | None:
+    """The engine, the word that starts it, and its arguments."""
+    chars = [word.chars for word in words]
+    if (index := _first(_VERL, chars)) is not None:
+        return "verl", index, list(arguments.overrides(words[index:]))
+    has_heads = any(word.startswith("--num-attention-heads") for word in chars)
+    if _first(_MEGATRON, chars) is not None or (has_heads and _first(_MEGATRON_HINT, chars) is not None):
+        index = _first(re.compile(r"[^-].*\.py"), chars) or 0
+        return "megatron", index, list(arguments.flags(words[index + 1 :]))
+    for start in _STARTS:
+        for index in range(len(chars) - len(start.words) + 1):
+            if all(map(re.fullmatch, start.words, chars[index:])) and chars[index - 1] != "--name":
+                return start.program, index, _arguments(start, words[index + len(start.words) :])
+    return None
+
+
+def _arguments(start: Start, words: Sequence[Text]) -> list[Argument]:
+    if words and words[0].chars == "serve":  # After an image whose entry point is plain `vllm`.
+        words = words[1:]
+    listed: list[Argument] = []
+    for one in arguments.flags(words):
+        if one.name == "0" and start.model_first and not any(other.name == "--model" for other in listed):
+            one = one._replace(name="--model")
+        elif one.name.startswith("--no-"):
+            one = Argument(f"--{one.name[5:]}", one.flag, one.flag.becomes("false"))
+        listed.append(one)
+    return listed
+
+
+def _first(pattern: re.Pattern[str], words: Sequence[str]) -> int | None:
+    return next((index for index, word in enumerate(words) if pattern.fullmatch(word)), None)
+
+
+def _variables(environment: Mapping[str, Text]) -> Iterator[Argument]:
+    for name in sorted(environment):
+        if name.startswith(_ENGINE_VARIABLES):
+            yield Argument(f"${name}", environment[name], environment[name])
+
+
+def _container(words: Sequence[Text]) -> tuple[str | None, dict[str, str]]:
+    """The working directory and the mounts that `docker run`, `apptainer` or `srun` is given."""
+    folder, mounts = None, {}
+    parts = [
+        part
+        for word in words
+        for part in (word.chars.split("=", 1) if word.chars[:2] == "--" else [word.chars])
+    ]
+    for flag, value in pairwise(parts):
+        if flag in ("-v", "--volume", "-B", "--bind", "--container-mounts"):
+            for source, target, *_ in (one.split(":") for one in value.split(",") if ":" in one):
+                mounts[posixpath.normpath(target)] = source
+        elif flag == "--mount":
+            fields = dict(field.partition("=")[::2] for field in value.split(","))
+            target = fields.get("target") or fields.get("dst") or fields.get("destination", "")
+            if target and (source := fields.get("source") or fields.get("src", "")):
+                mounts[posixpath.normpath(target)] = source
+        elif flag in ("-w", "--workdir") and value.startswith("/"):
+            folder = value
+    return folder, mounts

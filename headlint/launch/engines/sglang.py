@@ -1,0 +1,171 @@
+"""SGLang. Sources are under `sglang/srt/`."""
+
+from math import gcd
+from typing import Any
+
+from headlint.launch.engines.table import (
+    Condition,
+    Engine,
+    Kernel,
+    Size,
+    divides,
+    keeps_whole,
+    layer_partition,
+    shares_kv_heads,
+)
+
+# These split their heads among all the GPUs, whatever is asked for attention.
+_WHOLE_GROUP = ("llama", "mistral", "qwen2")
+# Some of their layers are exempt from the check of FP8 blocks.
+_BLOCKS_WAIVED = ("kimi_k3", "bailing", "mimo_v2")
+
+
+def _attention_tp(n: Any) -> Any:
+    return max(n.tp // n.attention_dp // n.attention_cp, 1)
+
+
+def _checks_blocks(n: Any) -> bool:
+    return not n.model_type.startswith(_BLOCKS_WAIVED)
+
+
+_ON_GPUS = (
+    Condition(
+        "attention_groups",
+        lambda n: n.tp % n.attention_groups == 0,
+        "does not divide tensor parallel size {tp}",
+        "arg_groups/parallel_hook.py:143",
+    ),
+    divides("head_tp", "heads", "models/qwen3.py:217, models/llama.py:191"),
+    shares_kv_heads("head_tp", "models/qwen3.py:223, models/llama.py:197"),
+    divides("mlp_tp", "mlp", "layers/linear.py"),
+    Condition(
+        "dp",
+        lambda n: n.written_attention_dp == 1,
+        "cannot be combined with attention data parallel size {written_attention_dp}",
+        "arg_groups/parallel_hook.py:456",
+    ),
+    Condition(
+        "dcp",
+        lambda n: n.attention_tp % n.dcp == 0,
+        "does not divide the {attention_tp} GPUs that share the heads",
+        "arg_groups/parallel_hook.py:161",
+    ),
+    Condition(
+        "nodes",
+        lambda n: n.dp > 1 or n.tp * n.pp % n.nodes == 0,
+        "does not divide tensor parallel size {tp} times pipeline parallel size {pp}",
+        "arg_groups/validation_hook.py:400",
+    ),
+    Condition(
+        "moe_dp",
+        lambda n: n.tp % n.moe_dp == 0,
+        "does not divide tensor parallel size {tp}",
+        "arg_groups/parallel_hook.py:173",
+    ),
+    Condition(
+        "expert_ranks",
+        lambda n: (n.experts + int(n.redundant or 0)) % n.expert_ranks == 0,
+        "does not divide the {experts} experts",
+        "layers/moe/fused_moe_triton/layer.py:504",
+    ),
+    Condition(
+        "expert_ranks",
+        lambda n: not n.expert_block or n.tp % n.expert_ranks == 0,
+        "does not divide tensor parallel size {tp}",
+        "model_executor/model_runner_components/moe_ep_setup.py:195",
+    ),
+    divides("expert_tp", "expert_width", "layers/moe/fused_moe_triton/layer.py:517"),
+    layer_partition("distributed/utils.py:175"),
+    divides(
+        "attention_tp",
+        "tower_heads",
+        "layers/attention/vision.py:1424",
+        lambda n: n.tower in ("qwen2_vl", "qwen2_5_vl") and not n.copies_tower,
+    ),
+    divides("attention_tp", "linear_value_heads", "models/qwen3_next.py"),
+    divides("attention_tp", "draft_heads", "models/llama.py:191"),
+    keeps_whole("mlp_tp", "mlp", "mlp_group", "layers/quantization/awq/schemes/awq_linear.py:39"),
+    keeps_whole(
+        "head_tp", "attention_width", "attention_group", "layers/quantization/awq/schemes/awq_linear.py:39"
+    ),
+    keeps_whole("mlp_tp", "mlp", "mlp_block", "layers/quantization/fp8.py:683", _checks_blocks),
+    keeps_whole(
+        "head_tp", "attention_width", "attention_block", "layers/quantization/fp8.py:683", _checks_blocks
+    ),
+    keeps_whole(
+        "kv_tp",
+        "kv_width",
+        "attention_block",
+        "layers/quantization/fp8.py:694",
+        lambda n: not n.latent and _checks_blocks(n),
+    ),
+    Condition(
+        "expert_tp",
+        lambda n: (
+            gcd(n.expert_block, n.expert_width // n.expert_tp)
+            >= (min(32, n.expert_block) if n.quantisation == "fp8" else n.expert_block)
+        ),
+        "cuts the expert width of {expert_width} into parts that split FP8 blocks of {expert_block}",
+        "layers/quantization/fp8.py:1702, model_executor/model_runner_components/moe_ep_setup.py:212",
+    ),
+)
+
+
+def _unless_on_cpu(condition: Condition) -> Condition:
+    """There a model that does not split is padded."""
+    return condition._replace(holds=lambda n: condition.holds(n) or n.device == "cpu")
+
+
+SGLANG = Engine(
+    "SGLang",
+    "1.0.1",
+    sizes={
+        "tp": Size("tensor parallel size", ("tp_size", "tensor_parallel_size", "tp")),
+        "pp": Size("pipeline parallel size", ("pp_size", "pipeline_parallel_size", "pp")),
+        "dp": Size("data parallel size", ("dp_size", "data_parallel_size", "dp")),
+        "written_attention_dp": Size(
+            "attention data parallel size", ("attn_dp_size", "attention_data_parallel_size")
+        ),
+        "attention_cp": Size(
+            "attention context parallel size", ("attn_cp_size", "attention_context_parallel_size")
+        ),
+        "dcp": Size("decode context parallel size", ("dcp_size", "decode_context_parallel_size")),
+        "ep": Size("expert parallel size", ("ep_size", "expert_parallel_size", "ep")),
+        "moe_dp": Size("expert data parallel size", ("moe_dp_size", "moe_data_parallel_size")),
+        "nodes": Size("node count", ("nnodes",)),
+    },
+    options={
+        "model": ("model_path", "model"),
+        "revision": ("revision",),
+        "overrides": ("json_model_override_args",),
+        "settings_file": ("config",),
+        "draft": ("speculative_draft_model_path",),
+        "backend": ("attention_backend",),
+        "device": ("device",),
+        # These two are from releases before 1.0.
+        "dp_attention": ("enable_dp_attention",),
+        "all_experts_apart": ("enable_ep_moe", "enable_deepep_moe"),
+        "all_to_all": ("moe_a2a_backend",),
+        "dense_tp": ("moe_dense_tp_size",),
+        "redundant": ("ep_num_redundant_experts",),
+        "copies_tower": ("mm_enable_dp_encoder",),
+        "partition": ("$SGLANG_PP_LAYER_PARTITION",),
+    },
+    formulas={
+        "attention_dp": lambda n: n.dp if n.dp_attention else n.written_attention_dp,
+        "attention_groups": lambda n: n.attention_dp * n.attention_cp,
+        "attention_tp": _attention_tp,
+        "head_tp": lambda n: n.tp if n.model_type in _WHOLE_GROUP else n.attention_tp,
+        "kv_tp": lambda n: min(n.head_tp, n.kv_heads),
+        "mlp_tp": lambda n: 1 if n.dense_tp else n.tp,
+        "expert_ranks": lambda n: n.tp if n.all_experts_apart or n.all_to_all not in (None, "none") else n.ep,
+        "expert_tp": lambda n: max(n.tp // n.expert_ranks // n.moe_dp, 1),
+    },
+    conditions=[*map(_unless_on_cpu, _ON_GPUS)],
+    backends={
+        "fa3": Kernel("flash-attn-3", "FlashAttention 3"),
+        "fa4": Kernel("flash-attn-4", "FlashAttention 4"),
+        "flashinfer": Kernel("flashinfer", "tensor-core decoding (`use_tensor_cores=True`)"),
+    },
+    abbreviates=True,
+)

@@ -1,0 +1,187 @@
+"""vLLM. Sources are under `vllm/`; those of layers are under `vllm/model_executor/layers/`."""
+
+from math import gcd
+from typing import Any
+
+from headlint.launch.engines.table import (
+    Condition,
+    Engine,
+    Kernel,
+    Size,
+    divides,
+    keeps_whole,
+    layer_partition,
+    shares_kv_heads,
+)
+
+# Other towers pad their heads, or are copied to each GPU when they do not split.
+_SPLIT_TOWERS = ("qwen2_vl", "qwen2_5_vl", "qwen3_vl", "qwen3_vl_moe", "glm4v", "glm4v_moe", "pixtral")
+_SPLIT_WITH_MLP = ("qwen2_5_vl", "siglip_vision_model", "clip_vision_model")
+_LATENT_MODELS = ("axk1", "deepseek_v2", "deepseek_v3", "glm4_moe_lite", "kimi_k2", "longcat_flash")
+_LATENT_SHAPES = ((128, 64, 128), (192, 64, 256), (64, 64, 128), (256, 0, 256))
+
+
+def _own_layers(n: Any) -> bool:
+    return bool(n.implementation != "transformers")
+
+
+def _splits_tower(n: Any, kinds: tuple[str, ...]) -> bool:
+    # A limit of no images leaves the tower unbuilt.
+    skipped = n.text_only or n.limits_media
+    return n.tower in kinds and n.tower_mode != "data" and not skipped and _own_layers(n)
+
+
+def _expert_blocks_fit(n: Any) -> bool:
+    """Blocks that a GPU's part would cut are made finer, down to 32. A named backend may pad instead."""
+    part = n.expert_width // n.expert_tp
+    if part % n.expert_block == 0 or n.moe_backend not in (None, "auto"):
+        return True
+    return bool(n.quantisation == "fp8" and gcd(n.expert_block, part, n.width) >= 32)
+
+
+def _decode_context_fits(n: Any) -> bool:
+    if n.latent or n.pcp > 1:
+        return True
+    return bool(n.dcp <= n.tp // n.kv_heads and n.heads // n.kv_heads % n.dcp == 0)
+
+
+VLLM = Engine(
+    "vLLM",
+    "0.35.0",
+    sizes={
+        "tp": Size("tensor parallel size", ("tensor_parallel_size", "tp")),
+        "pp": Size("pipeline parallel size", ("pipeline_parallel_size", "pp")),
+        "dp": Size("data parallel size", ("data_parallel_size", "dp")),
+        "dcp": Size("decode context parallel size", ("decode_context_parallel_size", "dcp")),
+        "pcp": Size("prefill context parallel size", ("prefill_context_parallel_size", "pcp")),
+    },
+    options={
+        "model": ("model",),
+        "model_config": ("hf_config_path",),
+        "revision": ("revision",),
+        "overrides": ("hf_overrides",),
+        "settings_file": ("config",),
+        "speculation": ("speculative_config", "sc"),
+        "backend": ("attention_backend", "attention_config.backend", "ac.backend"),
+        "expert_parallel": ("enable_expert_parallel", "ep"),
+        "balances": ("enable_eplb",),
+        "balancing": ("eplb_config",),
+        "moe_backend": ("moe_backend",),
+        "implementation": ("model_impl",),
+        "tower_mode": ("mm_encoder_tp_mode",),
+        "text_only": ("language_model_only",),
+        "media": ("limit_mm_per_prompt",),
+        "partition": ("$VLLM_PP_LAYER_PARTITION",),
+        "latent_off": ("$VLLM_MLA_DISABLE",),
+    },
+    formulas={
+        "expert_tp": lambda n: 1 if n.expert_parallel else n.tp * n.dp * n.pcp,
+        "expert_ranks": lambda n: n.tp * n.dp * n.pcp,
+        "redundant": lambda n: (n.balancing or {}).get("num_redundant_experts"),
+        "limits_media": lambda n: any(not count for count in (n.media or {}).values()),
+        "draft_tp": lambda n: 1 if (n.speculation or {}).get("draft_tensor_parallel_size") == 1 else n.tp,
+        "padded_vocabulary": lambda n: -(-n.vocabulary // 64) * 64,
+    },
+    conditions=(
+        divides("tp", "heads", "config/model.py:1687"),
+        shares_kv_heads("tp", "linear.py:1149"),
+        divides("tp", "mlp", "linear.py:508", _own_layers),
+        Condition(
+            "tp",
+            lambda n: n.padded_vocabulary % n.tp == 0,
+            "does not divide the vocabulary, padded to {padded_vocabulary}",
+            "vocab_parallel_embedding.py:311",
+        ),
+        divides("expert_tp", "expert_width", "fused_moe/config.py:1431"),
+        # With both kinds of parallelism the shared expert is copied.
+        divides("tp", "shared_width", "linear.py:508", lambda n: not (n.expert_parallel and n.dp > 1)),
+        Condition(
+            "tp",
+            lambda n: n.model_type not in ("qwen3_moe", "qwen3_next") or n.tp <= n.experts,
+            "is more than the {experts} experts",
+            "model_executor/models/qwen3_moe.py:161",
+        ),
+        Condition(
+            "expert_parallel",
+            lambda n: not n.dense,
+            "expert parallelism is on for a model without experts",
+            "config/model.py:1649",
+        ),
+        Condition(
+            "expert_ranks",
+            lambda n: (
+                not n.balances or n.redundant is None or (n.experts + n.redundant) % n.expert_ranks == 0
+            ),
+            "does not divide the {experts} experts and {redundant} redundant ones that are to be balanced",
+            "config/model.py:1785",
+        ),
+        Condition(
+            "dcp",
+            lambda n: n.tp % n.dcp == 0 if n.pcp == 1 else n.dcp in (n.pcp, n.tp * n.pcp),
+            "does not fit tensor parallel size {tp}",
+            "config/parallel.py:769",
+        ),
+        Condition(
+            "dcp",
+            _decode_context_fits,
+            "is not a number of GPUs that hold copies of one of the {kv_heads} KV heads",
+            "config/model.py:1710",
+        ),
+        layer_partition("distributed/utils.py:211"),
+        divides(
+            "tp",
+            "tower_heads",
+            "model_executor/models/qwen2_5_vl.py:341",
+            lambda n: _splits_tower(n, _SPLIT_TOWERS + _SPLIT_WITH_MLP),
+        ),
+        divides(
+            "tp",
+            "tower_mlp",
+            "model_executor/models/qwen2_5_vl.py:293",
+            lambda n: _splits_tower(n, _SPLIT_WITH_MLP),
+        ),
+        divides("tp", "mamba_heads", "mamba/mamba_mixer2.py:323"),
+        divides("tp", "mamba_groups", "mamba/mamba_mixer2.py:327", lambda n: n.mamba_groups > 1),
+        divides("tp", "linear_value_heads", "mamba/mamba_utils.py:284"),
+        divides("draft_tp", "draft_heads", "config/speculative.py:1991"),
+        keeps_whole("tp", "mlp", "mlp_group", "quantization/auto_awq.py:820"),
+        keeps_whole("tp", "attention_width", "attention_group", "quantization/auto_awq.py:820"),
+        keeps_whole(
+            "expert_tp",
+            "expert_width",
+            "expert_group",
+            "quantization/compressed_tensors/compressed_tensors_moe/compressed_tensors_moe_wna16.py:239",
+            lambda n: n.quantisation == "compressed-tensors",
+        ),
+        Condition(
+            "expert_tp",
+            lambda n: gcd(n.expert_group, n.expert_width // n.expert_tp) >= min(32, n.expert_group),
+            "cuts the expert width of {expert_width} into parts that split even groups of 32",
+            "quantization/moe_wna16.py:293",
+        ),
+        keeps_whole("tp", "mlp", "mlp_block", "quantization/utils/fp8_utils.py:1332"),
+        keeps_whole("tp", "attention_width", "attention_block", "quantization/utils/fp8_utils.py:1332"),
+        Condition(
+            "expert_tp",
+            _expert_blocks_fit,
+            "cuts the expert width of {expert_width} into parts that split FP8 blocks of {expert_block}",
+            "fused_moe/oracle/fp8.py:317",
+        ),
+    ),
+    limits=(
+        Condition(
+            "model_type",
+            lambda n: (
+                n.model_type not in _LATENT_MODELS
+                or n.sparse
+                or n.latent_off == 1
+                or (n.head_dim - n.rotary_dim, n.rotary_dim, n.value_dim) in _LATENT_SHAPES
+            ),
+            "latent attention with head size {head_dim}, {rotary_dim} of it rotary, and values of "
+            "{value_dim}: its prefill takes (192, 64, 128), (256, 64, 256), (128, 64, 128) or (256, 0, 256)",
+            "v1/attention/backends/mla/prefill/flash_attn.py:471",
+        ),
+    ),
+    backends={name.lower(): Kernel("vllm", name) for name in ("FLASH_ATTN", "FLASHINFER", "TRITON_ATTN")},
+    abbreviates=True,
+)

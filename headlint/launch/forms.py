@@ -1,0 +1,62 @@
+"""From a document to the launches in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from headlint.core.document import UNKNOWN, Document, Key
+from headlint.geometry.models import Models
+from headlint.launch import recipes, verl
+from headlint.launch.arguments import MISSING, Arguments, labelled
+from headlint.launch.calls import Call, program_of
+from headlint.launch.engines.megatron import MEGATRON
+from headlint.launch.engines.others import LLAMA_CPP, TRANSFORMERS
+from headlint.launch.engines.sglang import SGLANG
+from headlint.launch.engines.vllm import VLLM
+from headlint.launch.launch import Launch, entries, launch_of
+from headlint.launch.lookup import Lookup
+
+ENGINES = {
+    "vllm": VLLM,
+    "sglang": SGLANG,
+    "megatron": MEGATRON,
+    "transformers": TRANSFORMERS,
+    "llama.cpp": LLAMA_CPP,
+}
+
+
+def called(calls: Iterable[Call]) -> list[Document]:
+    """The arguments of each call that starts an engine. Those that are not its options are left out."""
+    found = []
+    for name, given in calls:
+        if program := program_of(name, given.data):
+            read = {one.partition(".")[0] for names in ENGINES[program].spellings.values() for one in names}
+            data = {key: value for key, value in given.data.items() if key in read or key == "0"}
+            data |= {MISSING: UNKNOWN} if "**" in given.data else {}
+            found.append(Arguments(given.file, "python", data, given.locator, program=program))
+    return labelled(found)
+
+
+def launches(document: Document, models: Models, lookup: Lookup) -> Iterator[Launch]:
+    if not isinstance(document, Arguments):
+        yield from recipes.launches(document, models) if document.format == "yaml" else ()
+    elif document.program == "verl":
+        yield from verl.launches(document)
+    elif engine := ENGINES.get(document.program):
+        root, complete = document.root, MISSING not in document.data
+        written = list(entries(root))
+        if document.format == "python" and root["0"].written:
+            written.insert(0, (engine.options["model"][0], root["0"]))
+        launch = launch_of(engine, root, written, complete=complete)
+        if named := launch.keys.get("settings_file"):
+            saved = lookup.settings_file(named)
+            launch = launch_of(engine, root, [*_saved(saved), *written], complete=complete and bool(saved))
+        yield replace(launch, held=models.of(document)) if engine is MEGATRON else launch
+
+
+def _saved(block: Key | None) -> Iterator[tuple[str, Key]]:
+    """Accelerate keeps its sizes one level down."""
+    if block:
+        yield from entries(block)
+        yield from entries(block["parallelism_config"])

@@ -1,0 +1,139 @@
+"""Finds the config of the model that a launch names: in the settings, on disk or in the Hub cache."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from headlint.core.document import UNKNOWN, Change, Document, Key, KeyPath, Place
+from headlint.core.settings import Settings
+from headlint.core.text import display_path
+from headlint.launch.arguments import Arguments
+from headlint.launch.launch import Leaf
+from headlint.readers import json_configs
+from headlint.workspace import hub_cache
+from headlint.workspace.files import Workspace
+from headlint.workspace.paths import candidates
+
+
+def name_of(key: Key) -> str | None:
+    """As it is written, if a part of it is not known."""
+    if key.value is UNKNOWN and isinstance(key.document, Arguments):
+        return key.document.partly_known.get(key.name)
+    return key.value if isinstance(key.value, str) and key.value else None
+
+
+class Lookup:
+    def __init__(self, workspace: Workspace, settings: Settings) -> None:
+        self._workspace, self._settings = workspace, settings
+        self._configs: dict[tuple[str, str], Workspace] = {}
+
+    def config(self, name: str, at: Key, revision: object = None) -> Document | None:
+        """`at` is where the name is written. Raises `Unreadable` if the config is there but is broken."""
+        if mapped := self._mapped(name):
+            if mapped.startswith("hf://"):
+                repository, _, commit = mapped.removeprefix("hf://").rstrip("/").partition("@")
+                return self._from_hub(repository, commit or "main")
+            return self._on_disk([self._settings.root / Path(mapped).expanduser()])
+        places = list(self._places(name, at.document))
+        if found := self._on_disk(places):
+            return found
+        # `models/tiny` is a folder that is not there yet, and no business of the Hub's.
+        is_local = any(self._workspace.is_folder(place.parent) for place in places if "/" in name)
+        return self._from_hub(name, "main" if revision is None else str(revision), fetch=not is_local)
+
+    def advice(self, name: str) -> str:
+        """For a model that was not found."""
+        shown = display_path(Path(name)) if Path(name).is_relative_to(self._settings.root) else name
+        address = self._mapped(name) or name
+        if hub_cache.is_name(address.removeprefix("hf://").partition("@")[0]) and "/" in address:
+            way = (
+                "the Hub did not give it either, so"
+                if self._settings.hub
+                else "pass `--hub` to fetch its config, or"
+            )
+            return f"`{shown}` is not on disk or in the Hub cache; {way} name it in the setting `models`"
+        return f"no config was found for `{shown}`; name one in the setting `models`"
+
+    def settings_file(self, at: Key) -> Key | None:
+        """The keys of the YAML file that `--config` names."""
+        from headlint.readers import yaml_configs
+
+        places = self._places(at.value, at.document) if isinstance(at.value, str) else ()
+        file = next(filter(self._workspace.is_file, places), None)
+        documents = self._workspace.parsed(yaml_configs.read, file)[0] if file else []
+        return documents[0].root if documents else None
+
+    def _mapped(self, name: str) -> str | None:
+        """An entry fits a whole name, the folders that it starts with, or its last parts."""
+        name, models = (
+            _canonical(name),
+            {_canonical(key): value for key, value in self._settings.models.items()},
+        )
+        for entry in sorted(models, key=len, reverse=True):
+            if name == entry or name.endswith(f"/{entry}"):
+                return models[entry]
+            if name.startswith(f"{entry}/"):
+                return models[entry].rstrip("/") + name[len(entry) :]
+        return None
+
+    def _places(self, name: str, document: Document) -> Iterator[Path]:
+        names = [name]
+        if isinstance(document, Arguments):
+            whole = (
+                name if name.startswith("~") else posixpath.normpath(posixpath.join(document.folder, name))
+            )
+            mounted = [
+                source + whole[len(target.rstrip("/")) :]
+                for target, source in sorted(document.mounts.items(), reverse=True)
+                if f"{whole}/".startswith(f"{target.rstrip('/')}/")
+            ]
+            names = mounted[:1] or [whole, name]
+        for one in dict.fromkeys(names):
+            yield from candidates(document.file.disk, one, self._settings.root)
+
+    def _on_disk(self, places: Sequence[Path]) -> Document | None:
+        for place in places:
+            # A GGUF file is converted from the model beside it.
+            folder = place.parent if place.suffix == ".gguf" else place
+            config = place if place.suffix == ".json" else folder / "config.json"
+            if self._workspace.is_file(config):
+                return next(iter(self._workspace.parsed(json_configs.read, config)), None)
+        return None
+
+    def _from_hub(self, name: str, revision: str, *, fetch: bool = True) -> Document | None:
+        if (name, revision) not in self._configs:
+            self._configs[name, revision] = hub_cache.holding(
+                name, revision, fetch=fetch and self._settings.hub
+            )
+        holder, config = self._configs[name, revision], hub_cache.address(name)
+        return next(iter(holder.parsed(json_configs.read, config)), None) if holder.is_file(config) else None
+
+
+def _canonical(name: str) -> str:
+    return posixpath.normpath(name.replace("${", "$").replace("}", "").replace("$HOME", "~"))
+
+
+class _Overridden:
+    """A key that the launch overrides is found in the launch."""
+
+    def __init__(self, config: Document, leaves: Sequence[Leaf]) -> None:
+        self._config = config
+        self._keys: dict[KeyPath, Key] = {leaf.path: leaf.key for leaf in leaves}
+
+    def places(self, path: KeyPath) -> list[Place]:
+        return self._keys[path].places if path in self._keys else self._config.locator.places(path)
+
+    def editable(self, path: KeyPath) -> bool:
+        return False
+
+
+def overridden(config: Document, leaves: Sequence[Leaf]) -> Document:
+    changed = config
+    for leaf in leaves:
+        parents = (Key(changed, leaf.path[:size]) for size in range(1, len(leaf.path)))
+        cleared = [Change(key, "set", {}) for key in parents if not isinstance(key.value, dict)]
+        changed = changed.changed([*cleared, Change(Key(changed, leaf.path), "set", leaf.value)])
+    return replace(changed, locator=_Overridden(config, leaves)) if leaves else config

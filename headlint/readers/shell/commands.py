@@ -1,0 +1,367 @@
+"""Simple commands: assignments, the builtins that change variables, and a record of everything else."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from headlint.core.errors import Unreadable
+from headlint.core.text import decode
+from headlint.readers.shell import arithmetic, conditions, lexing
+from headlint.readers.shell.conditions import Truth
+from headlint.readers.shell.expansion import Expander
+from headlint.readers.shell.limits import MAX_BYTES
+from headlint.readers.shell.variables import ARGUMENTS, Value, Variables, array
+from headlint.readers.traced import EMPTY, OPAQUE, Text, joined
+from headlint.workspace.files import Workspace
+from headlint.workspace.paths import candidates
+
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(?:\[(.*?)\])?(\+?)=", re.ASCII)
+_KEYED_ITEM = re.compile(r"\[(.*?)\]=")
+_DECLARATIONS = ("export", "declare", "typeset", "local", "readonly")
+_SHELLS = ("sh", "bash", "zsh", "dash")
+# These take a script as one word, or on their input.
+_CARRIERS = (*_SHELLS, "ssh", "tmux", "screen", "su", "sbatch")
+# Their words may spell a command, but they run none.
+_PASSIVE = (
+    "echo",
+    "printf",
+    "pkill",
+    "pgrep",
+    "grep",
+    "egrep",
+    "sed",
+    "awk",
+    "logger",
+    "which",
+    "alias",
+    "cat",
+)
+_JUMPS = ("exit", "return", "break", "continue")
+
+
+class Command(NamedTuple):
+    words: Sequence[Text]
+    environment: Mapping[str, Text]
+    # Relative to wherever the script is started, unless it is absolute.
+    folder: str
+    # The words of the commands that this one is a script of, such as `docker run ... bash -c`.
+    outer: Sequence[Text]
+    # The folders of its container, each with the one that it is mounted or copied from.
+    mounts: Mapping[str, str]
+
+
+class Jump(Exception):
+    def __init__(self, keyword: str, truth: Truth = None) -> None:
+        self.keyword, self.truth = keyword, truth
+
+
+class SimpleCommands(Expander, ABC):
+    def __init__(self, workspace: Workspace, disk: Path) -> None:
+        super().__init__(disk, self._output)
+        self.commands: list[Command] = []
+        self._workspace = workspace
+        self._outer: Sequence[Text] = ()
+        self._mounts: Mapping[str, str] = {}
+        # What `$( )` has printed so far.
+        self._printed: list[Text] | None = None
+        # For the function being run, the values that its `local`s hide.
+        self._hidden: dict[str, Value | None] = {}
+
+    @abstractmethod
+    def run(self, script: Text) -> Truth: ...
+
+    @abstractmethod
+    def _call_function(self, words: Sequence[Text]) -> Truth: ...
+
+    @abstractmethod
+    def _is_function(self, name: str) -> bool: ...
+
+    @contextmanager
+    def subshell(self, variables: Variables | None = None) -> Iterator[None]:
+        saved, self.variables = self.variables, variables or self.variables.copy()
+        try:
+            yield
+        except Jump:
+            pass
+        finally:
+            self.variables = saved
+
+    def simple(self, written: Sequence[Text], given: Text | None = None) -> Truth:
+        """One command from its words as written. `given` is its here-document."""
+        self.allowance.step()
+        count = next((n for n, word in enumerate(written) if not _ASSIGNMENT.match(word.chars)), len(written))
+        assignments, rest = written[:count], written[count:]
+        if rest and rest[0].chars in _DECLARATIONS:
+            return self._declare(rest[0].chars, rest[1:])
+        if rest and rest[0].chars == "test":
+            return conditions.decide(rest[1:], self, self.exists, globs=False)
+        words, before = self.fields(rest), self.variables.copy()
+        names = [self._assign(word) for word in assignments]
+        if not words:
+            return None if any("$(" in word.chars for word in assignments) else True
+        self.variables.exported |= set(names)
+        try:
+            return self.call(words, given)
+        finally:
+            self._restore({name: before.values.get(name) for name in names})
+
+    def call(self, words: Sequence[Text], given: Text | None = None) -> Truth:
+        """One command from the words that it gets."""
+        name, arguments = words[0].known or "", words[1:]
+        if self._is_function(name):
+            return self._call_function(words)
+        if name in _JUMPS:
+            status = arguments[0].known if arguments else None
+            raise Jump(name, None if status is None else status == "0")
+        match name:
+            case "true" | ":" | "false" | "getopts":
+                return name in ("true", ":")
+            case "eval":
+                self.variables.incomplete |= any(word.chars == OPAQUE for word in arguments)
+                return self.run(joined(arguments, " "))
+            case "source" | ".":
+                return self._source(arguments)
+            case "cd" | "pushd":
+                self.variables.set("PWD", self._absolute(_operands(arguments, words[0].becomes("~"))[0]))
+            case "popd":
+                self.variables.values.pop("PWD", None)
+            case "set" | "shift":
+                self._set_arguments(name, arguments)
+            case "unset":
+                self._restore({word.chars: None for word in arguments})
+            case "let":
+                for word in arguments:
+                    arithmetic.evaluate(word, self.variables)
+            case _:
+                self._forget_what_is_read(words)
+                self._print(words, given)
+                self._external(words, given)
+                return None
+        return True
+
+    def start(
+        self, words: Sequence[Text], environment: Mapping[str, Text], mounts: Mapping[str, str] | None = None
+    ) -> None:
+        """A command that a container runs with no shell."""
+        self._mounts = mounts or {}
+        with self.subshell(Variables.exporting(environment)):
+            self._external(words, None)
+
+    def start_script(self, script: Text, environment: Mapping[str, Text]) -> None:
+        self._mounts = {}
+        with self.subshell(Variables.exporting(environment)):
+            self.run(script)
+
+    def read_variables(self, name: Text) -> None:
+        """From a file of `NAME=value` lines, in which a value may hold spaces."""
+        text = self._load(name) or EMPTY
+        for line in re.finditer(r"(?m)^[ \t]*(?:export )?(\w+)=(.*?)(?:[ \t]+#.*)?[ \t]*$", text.chars):
+            self.variables.set(line[1], self.string(text.group(line, 2)))
+
+    def exists(self, name: Text) -> bool:
+        return self._file(name) is not None
+
+    def _file(self, name: Text) -> Path | None:
+        if name.known is None:
+            return None
+        found = candidates(self.script, self._absolute(name).chars)
+        return next(filter(self._workspace.is_file, found), None)
+
+    def _absolute(self, name: Text) -> Text:
+        """As absolute as the place where the script is started allows."""
+        folder = self.variables.get("PWD")
+        if not folder or name.chars.startswith(("/", "~")):
+            return name
+        return name.becomes(posixpath.normpath(f"{folder.chars}/{name.chars}") if folder.known else OPAQUE)
+
+    def _restore(self, values: Mapping[str, Value | None]) -> None:
+        for name, value in values.items():
+            if value is None:
+                self.variables.values.pop(name, None)
+            else:
+                self.variables.values[name] = value
+
+    def _assign(self, word: Text, *, local: bool = False) -> str:
+        match = _ASSIGNMENT.match(word.chars)
+        assert match
+        name, written, variables = match[1], word[match.end() :], self.variables
+        old = variables.values.get(name, {})
+        self.allowance.expand(len(old))
+        if written.chars.startswith("(") and written.chars.endswith(")"):
+            value = self._array(name, lexing.words(written[1:-1]), old if match[3] else {})
+        elif (key := "0" if match[2] is None else self.key(name, word.group(match, 2))) is None:
+            value = {key: item.uncertain() for key, item in old.items()}
+        else:
+            text, before = self.string(written), old.get(key, EMPTY) if match[3] else EMPTY
+            self.allowance.expand(len(before))
+            if name in variables.integers and (before or not text.chars.isdecimal()):
+                number = arithmetic.evaluate(joined([before, text], "+"), self.variables)
+                text, before = written.becomes(OPAQUE if number is None else str(number)), EMPTY
+            value = {**({} if local else old), key: before + text}
+        self.variables.values[name] = value
+        return name
+
+    def _array(self, name: str, written: Sequence[Text], old: Value) -> Value:
+        items = dict(old)
+        following = max((int(key) for key in old if key.isdecimal()), default=-1) + 1
+        for word in written:
+            if match := _KEYED_ITEM.match(word.chars):
+                items[self.key(name, word.group(match, 1)) or OPAQUE] = self.string(word[match.end() :])
+                continue
+            for field in self.fields([word]):
+                items[str(following)] = field
+                following += 1
+        return items
+
+    def _declare(self, keyword: str, written: Sequence[Text]) -> Truth:
+        options = "".join(word.chars for word in written if word.chars.startswith("-"))
+        local = keyword not in ("export", "readonly") and "g" not in options
+        for word in written:
+            as_written = _ASSIGNMENT.match(word.chars)
+            for one in [word] if as_written else self.fields([word]):
+                name = match[1] if (match := _ASSIGNMENT.match(one.chars)) else one.chars
+                self.variables.incomplete |= one.chars == OPAQUE
+                if not name.isidentifier():
+                    continue
+                variables = self.variables
+                if local:
+                    self._hidden.setdefault(name, variables.values.get(name))
+                variables.exported |= {name} if keyword == "export" or "x" in options else set()
+                variables.integers |= {name} if "i" in options else set()
+                variables.associative |= {name} if "A" in options else set()
+                if "n" in options:  # A reference to another variable.
+                    variables.set(name, one.becomes(OPAQUE))
+                elif as_written:
+                    self._assign(word, local=local)
+                elif match:
+                    variables.set(name, one[match.end() :])
+                elif keyword == "local":
+                    variables.values[name] = {}
+        return True
+
+    def _set_arguments(self, name: str, arguments: Sequence[Text]) -> None:
+        values = self.variables.values
+        first = arguments[0].chars if arguments else ""
+        if name == "shift" and ARGUMENTS in values:
+            count = int(first[:9]) if first.isdecimal() else 1
+            values[ARGUMENTS] = array(list(values[ARGUMENTS].values())[count:])
+        elif name == "set" and arguments and (first == "--" or not first.startswith(("-", "+"))):
+            values[ARGUMENTS] = array(arguments[first == "--" :])
+
+    def _load(self, name: Text) -> Text | None:
+        with suppress(Unreadable):
+            if (disk := self._file(name)) and len(raw := self._workspace.read(disk, MAX_BYTES)) <= MAX_BYTES:
+                return Text.of(decode(disk, raw))
+        return None
+
+    def _source(self, arguments: Sequence[Text]) -> Truth:
+        text = self._load(arguments[0]) if arguments else None
+        self.variables.incomplete |= text is None
+        if not text or not (opening := text[:1].span):
+            return True
+        outer, self.script = self.script, opening.file.disk
+        passed = self.variables.values.get(ARGUMENTS)
+        if arguments[1:]:
+            self.variables.values[ARGUMENTS] = array(arguments[1:])
+        try:
+            self.run(text)
+        except Jump:  # One that gives up does so for want of an argument.
+            pass
+        finally:
+            self.script = outer
+        self._restore({ARGUMENTS: passed} if arguments[1:] else {})
+        return True
+
+    def _forget_what_is_read(self, words: Sequence[Text]) -> None:
+        reads = words[0].chars in ("read", "mapfile", "readarray")
+        prints_into = [word.chars for word in words[:2]] == ["printf", "-v"]
+        for word in words[1:] if reads else words[2:3] if prints_into else ():
+            if word.chars.isidentifier():
+                self.variables.values[word.chars] = array([word.becomes(OPAQUE)])
+
+    def _output(self, script: Text) -> Text:
+        outer, printed = self._printed, list[Text]()
+        self._printed = printed
+        try:
+            with self.subshell():
+                self.run(script)
+        finally:
+            self._printed = outer
+        return printed[0] if len(printed) == 1 else script.becomes(OPAQUE)
+
+    def _print(self, words: Sequence[Text], given: Text | None) -> None:
+        """Only `echo`, and the commands with which a script finds its own folder, have a known output."""
+        if self._printed is None:
+            return
+        name, first = words[0], _operands(words[1:], EMPTY)[0]
+        path = first.chars.rstrip("/")
+        match [word.known for word in words]:
+            case ["echo", *rest] if not (rest and (rest[0] or "").startswith(("-e", "-n"))):
+                output = joined(words[1:], " ")
+            case ["cat"] if given:
+                output = given[: len(given.chars.rstrip("\n"))]
+            case ["pwd", *_]:
+                output = self._absolute(name.becomes("."))
+            case ["git", "rev-parse", "--show-toplevel"]:
+                output = name.becomes(".")
+            case ["dirname", *_] if first.known:
+                output = first.becomes(posixpath.dirname(path) or ".")
+            case ["basename", _] if first.known:
+                output = first[path.rfind("/") + 1 : len(path)]
+            case ["realpath" | "readlink", *_] if first.known:
+                output = self._absolute(first)
+            case _:
+                output = name.becomes(OPAQUE)
+        self._printed.append(output)
+
+    def _external(self, words: Sequence[Text], given: Text | None) -> None:
+        names = [posixpath.basename(word.chars) for word in words]
+        carrier = next((index for index, name in enumerate(names) if name in _CARRIERS), None)
+        if given and given.chars.startswith("#!"):  # A script that is written out, to be run later.
+            self._inner(given, (), ())
+        elif names[0] in _PASSIVE:
+            return
+        elif carrier is not None and (found := _script(words, carrier, given)):
+            self._inner(found[0], words[:carrier], found[1])
+        else:
+            folder = (self.variables.get("PWD") or EMPTY).known or "."
+            environment = self.variables.environment()
+            self.allowance.expand(len(environment))
+            self.commands.append(Command(words, environment, folder, self._outer, self._mounts))
+
+    def _inner(self, script: Text, before: Sequence[Text], arguments: Sequence[Text]) -> None:
+        variables = Variables.exporting(self.variables.environment())
+        for word in before:  # From `env A=1` and `docker run -e A=1`.
+            if match := _ASSIGNMENT.match(word.chars):
+                variables.export(match[1], word[match.end() :])
+        if folder := self.variables.get("PWD"):
+            variables.set("PWD", folder)
+        if arguments:
+            variables.values[ARGUMENTS] = array(arguments)
+        outer, self._outer = self._outer, [*self._outer, *before]
+        with self.subshell(variables):
+            self.run(script)
+        self._outer = outer
+
+
+def _operands(words: Sequence[Text], default: Text) -> list[Text]:
+    return [word for word in words if not word.chars.startswith("-")] or [default]
+
+
+def _script(words: Sequence[Text], carrier: int, given: Text | None) -> tuple[Text, Sequence[Text]] | None:
+    """The script that `bash -c`, `ssh` and the like are given, and its arguments."""
+    shell = posixpath.basename(words[carrier].chars) in _SHELLS
+    for index, word in enumerate(words[carrier + 1 :], carrier + 1):
+        if shell and re.fullmatch(r"-[a-z]*c[a-z]*", words[index - 1].chars) and word.chars != "--":
+            return word, words[index + 2 :]
+        if shell and word.chars == "--" and words[index + 1 :]:
+            return words[index + 1], words[index + 3 :]
+        if not shell and len(word.chars.split()) > 2:
+            return word[len("--wrap=") :] if word.chars.startswith("--wrap=") else word, ()
+    return (given, ()) if given else None

@@ -1,0 +1,43 @@
+"""How much work one file may ask for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from headlint.core.errors import not_checked
+
+MAX_BYTES = 256 << 10
+MAX_DEPTH = 60
+MAX_STEPS = 50_000
+MAX_CHARACTERS = 4_000_000
+# After this many rounds of a loop, whatever it changes is unknown.
+MAX_ROUNDS = 64
+
+
+class Allowance:
+    def __init__(self, disk: Path) -> None:
+        self._disk = disk
+        self._steps = self._characters = self._depth = 0
+
+    def step(self, count: int = 1) -> None:
+        self._steps += count
+        if self._steps > MAX_STEPS:
+            raise not_checked(self._disk, f"it takes more than {MAX_STEPS:,} steps to follow")
+
+    def expand(self, characters: int) -> None:
+        self._characters += characters
+        if self._characters > MAX_CHARACTERS:
+            raise not_checked(self._disk, f"it expands to more than {MAX_CHARACTERS:,} characters")
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        self.step()
+        if self._depth >= MAX_DEPTH:
+            raise not_checked(self._disk, f"it nests deeper than {MAX_DEPTH} levels")
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
