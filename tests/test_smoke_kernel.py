@@ -64,6 +64,7 @@ def last_head_lost(query, key, value, **options):
 WRONG = {
     "heads in the wrong groups": (lambda q, k, v, **o: attend(q, k.flip(1), v.flip(1), **o), "output"),
     "the scale of the padded size": (lambda q, k, v, **o: attend(q, k, v, scale=96**-0.5, **o), "output"),
+    "a scale 2% off": (lambda q, k, v, **o: attend(q, k, v, scale=1.02 * 80**-0.5, **o), "float32 math"),
     "no mask": (lambda q, k, v, **o: attend(q, k, v, enable_gqa=True), "output"),
     "one head lost": (last_head_lost, "output"),
     "not a number": (lambda q, k, v, **o: attend(q, k, v, **o) * float("nan"), "not finite"),

@@ -24,7 +24,7 @@ _LENGTH = 160
 # Heads times head size, or times length. This is twice the largest released model, and about 1 GB.
 _MOST_NUMBERS_PER_TOKEN = 1 << 17
 # The error allowed in any one head, as a share of its norm, in units of the dtype's epsilon.
-_TOLERANCE = 4
+_TOLERANCE = 2
 
 _OUT_OF_MEMORY = re.compile(r"out of memory|ALLOC_FAILED|can't allocate memory", re.IGNORECASE)
 _DEVICE_FAULT = re.compile(r"(?:CUDA|HIP)(?: driver)? error|INTERNAL ASSERT", re.IGNORECASE)
