@@ -21,6 +21,7 @@ class FakeGitHub:
         # Per method, the (status, headers, body) to give before any real answer.
         self.faults = {"GET": [], "POST": []}
         self.page_size = 100
+        self.private = False
         self._server = HTTPServer(("127.0.0.1", 0), _Handler)
         self._server.github = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/api/v3"
@@ -66,7 +67,10 @@ class FakeGitHub:
         self.requests.append((method, target))
         if self.faults[method]:
             return self.faults[method].pop(0)
-        if token != f"Bearer {TOKEN}" and (token or method == "POST"):
+        if "/acme/renamed/" in target:
+            moved = self.url + target.removeprefix("/api/v3").replace("/renamed/", "/models/")
+            return 301 if method == "GET" else 307, {"Location": moved}, {"message": "Moved"}
+        if token != f"Bearer {TOKEN}" and (token or method == "POST" or self.private):
             return 401, {}, {"message": "Bad credentials"}
         url = urlsplit(target)
         path, query = url.path.removeprefix("/api/v3"), parse_qs(url.query)
@@ -107,18 +111,24 @@ class FakeGitHub:
         return 200, {}, {"id": len(self.reviews)}
 
     def commit_suggestions(self):
-        """As one batch, in which no two may share a line."""
+        """As one batch, in which no two may share a line and none may span a deleted one."""
         floor = {}
         for comment in sorted(self.comments, key=lambda comment: -comment["line"]):
             if match := _SUGGESTION.search(comment["body"]):
                 path, first = self.root / comment["path"], comment.get("start_line", comment["line"])
                 assert comment["line"] < floor.get(path, float("inf"))
+                assert not any(first < line <= comment["line"] for line in self._after_deletions(path))
                 floor[path] = first
                 lines = path.read_bytes().splitlines(keepends=True)
                 end = b"\r\n" if lines[0].endswith(b"\r\n") else b"\n"
                 lines[first - 1 : comment["line"]] = [match[2].encode().replace(b"\n", end)]
                 path.write_bytes(b"".join(lines))
         self.commit()
+
+    def _after_deletions(self, path):
+        diff = self.git("diff", "--unified=0", self.base, "HEAD", "--", path)
+        hunks = re.findall(r"^@@ -\d+(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", diff, re.MULTILINE)
+        return [int(at) + (added == "0") for deleted, at, added in hunks if deleted != "0"]
 
 
 class _Handler(BaseHTTPRequestHandler):

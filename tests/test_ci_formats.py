@@ -47,6 +47,7 @@ def test_sarif(project):
     region = {"startLine": 1, "startColumn": COLUMN, "endLine": 1, "endColumn": COLUMN + 1}
     assert result["locations"] == [{"physicalLocation": {"artifactLocation": artifact, "region": region}}]
     assert f"]({result['relatedLocations'][0]['id']})" in result["message"]["text"]
+    assert result["partialFingerprints"] == {"headlint/v1": project.findings()[0]["fingerprint"]}
     [fix] = result["fixes"]
     assert fix["description"]["text"].startswith("Unsafe fix")
     replacement = {"deletedRegion": region, "insertedContent": {"text": "8"}}

@@ -115,6 +115,29 @@ def test_removing_the_last_key_takes_the_comma_before_it(project, github, plugin
     assert json.loads((project.root / "config.json").read_text()) == model()
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "fixed"),
+    [
+        (model(), model(hidden_size=2048, num_hidden_layers=3), model(num_hidden_layers=4)),
+        (model(name="x", gone=1), model(name="x"), model()),
+    ],
+    ids=["two edits", "one edit of two lines"],
+)
+def test_no_suggestion_spans_a_deleted_line(project, github, plugin, before, after, fixed):
+    propose(project, github, {"config.json": before}, {"config.json": after})
+    parts = json.loads(project.run("check", "--output-format", "rdjson").out)["diagnostics"]
+    lines = (project.root / "config.json").read_text().splitlines()
+    for [suggestion] in (part["suggestions"] for part in parts):
+        assert suggestion["range"]["start"] == suggestion["range"]["end"]
+        lines[suggestion["range"]["start"]["line"] - 1] = suggestion["text"]
+    assert json.loads("".join(lines)) == fixed
+
+    project.run("review")
+    assert ["Commit them together" in comment["body"] for comment in github.comments] == [True, True]
+    github.commit_suggestions()
+    assert json.loads((project.root / "config.json").read_text()) == fixed
+
+
 def test_text_from_a_file_stays_text(project, github, plugin):
     hostile = "@everyone\n```suggestion\nx\n```\n<!-- headlint --> [x](https://example.com)"
     text = json.dumps(model(name=hostile, other="````"))

@@ -97,6 +97,20 @@ def test_the_token_does_not_follow_a_link_to_another_server(project, github, tmp
     assert (status, other.requests) == (2, [])
 
 
+def test_a_renamed_private_repository_is_followed_with_the_token(project, github):
+    github.private = True
+    assert project.run("review", "--repo", "acme/renamed").status == 1
+    assert len(github.comments) == 1
+
+
+def test_the_token_does_not_follow_a_redirect_to_another_server(project, github, tmp_path):
+    other = FakeGitHub(tmp_path)
+    github.faults["GET"] = [(302, {"Location": f"{other.url}/page"}, {})]
+    status = project.run("review").status
+    other.close()
+    assert (status, other.requests) == (2, [])
+
+
 def test_outside_a_workflow_the_pull_request_is_named_by_flags(project, github, monkeypatch):
     monkeypatch.delenv("GITHUB_EVENT_PATH")
     monkeypatch.delenv("GITHUB_REPOSITORY")

@@ -52,7 +52,8 @@ def _result(row: Row, rule_index: int) -> dict[str, Any]:
             {"id": number, "message": {"text": _text(other["message"])}, **_location(other)}
             for number, other in related
         ],
-        "partialFingerprints": {"primaryLocationLineHash": row["fingerprint"]},
+        # GitHub's upload computes `primaryLocationLineHash`, and warns of any value that differs.
+        "partialFingerprints": {"headlint/v1": row["fingerprint"]},
     }
     if row["fix"]:
         result["fixes"] = [_fix(row["fix"])]
@@ -84,7 +85,9 @@ def _location(place: Row) -> dict[str, Any]:
 
 
 def _artifact(path: str) -> dict[str, str]:
-    return {"uri": quote(path, safe="/:@" if path.startswith("hf://") else "/", errors="surrogateescape")}
+    """GitHub refuses a whole log for one URI whose scheme is not the checkout's."""
+    base = {"uriBaseId": "HUB"} if path.startswith("hf://") else {}
+    return {"uri": quote(path.removeprefix("hf://"), errors="surrogateescape"), **base}
 
 
 def _region(place: Row) -> dict[str, int]:

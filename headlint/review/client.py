@@ -11,7 +11,7 @@ from email.message import Message
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
-from urllib.request import Request, urlopen
+from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from headlint import __version__
 from headlint.core.errors import UsageError
@@ -30,6 +30,20 @@ class ApiError(Exception):
         self.status = status
 
 
+class _Redirects(HTTPRedirectHandler):
+    """A renamed repository redirects. urllib would drop the token, and turn a post into a read."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+
+    def redirect_request(self, request: Request, *answer: Any) -> Request:  # type: ignore[override]
+        response, *_, target = answer
+        if not target.startswith(f"{self._url}/"):
+            response.close()
+            raise ApiError("a redirect leads away from GITHUB_API_URL, and the token goes nowhere else")
+        return Request(target, request.data, dict(request.header_items()))
+
+
 class Client:
     def __init__(self, url: str, token: str) -> None:
         if not re.fullmatch(r"https?://[^/\s]+\S*", url):
@@ -39,6 +53,7 @@ class Client:
             raise UsageError("the token holds a character that no GitHub token has")
         self._url = url.rstrip("/")
         self._token = token
+        self._opener = build_opener(_Redirects(self._url))
 
     def get(self, path: str) -> Any:
         return self._call(self._url + path)[0]
@@ -60,7 +75,7 @@ class Client:
 
     def _call(self, url: str, body: bytes | None = None, attempt: int = 1) -> tuple[Any, Message]:
         try:
-            with urlopen(self._request(url, body), timeout=_TIMEOUT) as response:
+            with self._opener.open(self._request(url, body), timeout=_TIMEOUT) as response:
                 return json.load(response), response.headers
         except HTTPError as error:
             with error:
@@ -86,10 +101,9 @@ class Client:
             "Content-Type": "application/json",
             "User-Agent": f"headlint/{__version__}",
         }
-        request = Request(url, body, headers)
         if self._token:
-            request.add_unredirected_header("Authorization", f"Bearer {self._token}")
-        return request
+            headers["Authorization"] = f"Bearer {self._token}"
+        return Request(url, body, headers)
 
     def _explanation(self, error: HTTPError) -> str:
         try:

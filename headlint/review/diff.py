@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from headlint.core.text import TextFile
 
@@ -16,19 +16,23 @@ class Patch:
 
     lines: dict[int, str]
     hunks: dict[int, int]
+    # For each line, the first of its run. A deleted line ends a run, as does the end of a hunk.
+    runs: dict[int, int] = field(default_factory=dict)
 
     @classmethod
     def parse(cls, patch: str) -> Patch:
-        parsed, hunk, number = cls({}, {}), 0, 0
+        parsed, hunk, run, number = cls({}, {}), 0, 0, 0
         for line in patch.split("\n"):
             if header := _HUNK.match(line):
-                hunk = number = int(header[1])
+                hunk = run = number = int(header[1])
+            elif line.startswith("-"):
+                run = number
             elif line.startswith(("+", " ")):
                 text = line[1:].removesuffix("\r")
                 if "\r" in text:  # A line end to headlint and none to git, so the numbers differ from here.
                     break
                 parsed.lines[number] = text.removeprefix("\ufeff") if number == 1 else text
-                parsed.hunks[number] = hunk
+                parsed.hunks[number], parsed.runs[number] = hunk, run
                 number += 1
         return parsed
 

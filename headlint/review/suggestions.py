@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from headlint.fixes.edits import Uneditable
 from headlint.fixes.lines import LineEdit, replacement
+from headlint.report.by_line import by_line
 from headlint.report.services import Row
 from headlint.review.diff import Patch
 
@@ -50,16 +51,10 @@ def _plain(row: Row, patches: Mapping[str, Patch]) -> list[Spot]:
 
 
 def _with_fix(placed: list[Spot], row: Row, patches: Mapping[str, Patch]) -> list[Spot]:
-    """One suggestion for each hunk that the fix edits. Half a fix is not offered."""
+    """One suggestion for each run of lines that the fix edits. Half a fix is not offered."""
     if not row["fix"]:
         raise Uneditable
-    by_hunk: dict[tuple[str, int], list[LineEdit]] = {}
-    for listed in row["fix"]["edits"]:
-        edit, patch = LineEdit.of(listed), patches.get(listed["path"])
-        if not patch or not patch.holds(edit.line, edit.last_line):
-            raise Uneditable
-        by_hunk.setdefault((listed["path"], patch.hunks[edit.line]), []).append(edit)
-    for (path, _), edits in by_hunk.items():
+    for (path, _), edits in _by_run(row["fix"]["edits"], patches).items():
         spot = _suggestion(path, [row], edits, patches[path])
         # GitHub cannot commit two suggestions for one line.
         touched = [other for other in placed if _share_lines(other, spot)]
@@ -68,6 +63,24 @@ def _with_fix(placed: list[Spot], row: Row, patches: Mapping[str, Patch]) -> lis
         placed = [other for other in placed if other not in touched]
         placed.append(_suggestion(path, [*rows, row], edits, patches[path]))
     return placed
+
+
+def _by_run(listed_edits: list[Row], patches: Mapping[str, Patch]) -> dict[tuple[str, int], list[LineEdit]]:
+    by_hunk: dict[tuple[str, int], list[LineEdit]] = {}
+    for listed in listed_edits:
+        edit, patch = LineEdit.of(listed), patches.get(listed["path"])
+        if not patch or not patch.holds(edit.line, edit.last_line):
+            raise Uneditable
+        by_hunk.setdefault((listed["path"], patch.hunks[edit.line]), []).append(edit)
+    by_run: dict[tuple[str, int], list[LineEdit]] = {}
+    for (path, _), edits in by_hunk.items():
+        patch = patches[path]
+        crosses = any(patch.runs[edit.line] != patch.runs[edit.last_line] for edit in edits)
+        for edit in by_line(edits, patch.lines.__getitem__) if crosses else edits:
+            by_run.setdefault((path, patch.runs[edit.line]), []).append(edit)
+    if not by_run:
+        raise Uneditable
+    return by_run
 
 
 def _suggestion(path: str, rows: list[Row], edits: list[LineEdit], patch: Patch) -> Spot:
