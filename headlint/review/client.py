@@ -36,7 +36,7 @@ class _Redirects(HTTPRedirectHandler):
     def __init__(self, url: str) -> None:
         self._url = url
 
-    def redirect_request(self, request: Request, *answer: Any) -> Request:  # type: ignore[override]
+    def redirect_request(self, request: Request, *answer: Any) -> Request:
         response, *_, target = answer
         if not target.startswith(f"{self._url}/"):
             response.close()
