@@ -44,14 +44,25 @@ def test_one_start_serves_each_distinct_geometry(project, tmp_path):
 def test_trouble_with_one_geometry_spares_the_others(
     project, tmp_path, trouble, outcome, reason, status, started
 ):
-    write_models(project, 32, 64, 128)
-    python = interpreter(tmp_path / "bin", WITHOUT_TORCH, f"def trouble(size):\n if size == 64: {trouble}")
+    write_models(project, 32, 96, 128)
+    python = interpreter(tmp_path / "bin", WITHOUT_TORCH, f"def trouble(size):\n if size == 96: {trouble}")
     exit_status, results = smoke(
         project, "--python", python, "--timeout", 3 if outcome == "timed-out" else 60
     )
     assert (exit_status, outcomes(results)) == (status, ["passed", outcome, "passed"])
     assert reason in results[1]["reason"]
     assert starts(python) == started
+
+
+def test_a_gpu_with_no_flash_kernel_could_not_test(project, tmp_path):
+    write_models(project, 32, 128)
+    refusal = "trouble = lambda size: {'outcome': 'refused', 'reason': 'needs sm80'}"
+    python = interpreter(tmp_path / "bin", WITHOUT_TORCH, refusal)
+    status, results = smoke(project, "--python", python)
+    assert (status, outcomes(results)) == (2, ["no-device", "no-device"])
+    last = project.run("smoke", "--python", python).out.splitlines()[-1]
+    assert last.startswith("Could not test: PyTorch's flash kernel on Test GPU")
+    assert last.endswith("needs sm80")
 
 
 def test_a_worker_that_never_starts_could_not_test(project, tmp_path):

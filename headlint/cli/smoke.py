@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
     kernels = python.kernels(device) if python else ["sdpa-flash"]
     wanted = [Trial(kernel, shape, settings.mode != "inference") for kernel in kernels for shape in models]
     stream = (
-        trials.run(python.path, wanted, device, dtype, arguments.timeout)
+        trials.run_controlled(python.path, wanted, device, dtype, arguments.timeout)
         if python
         else (Result(trial, None, "no-device", trials.NO_TORCH) for trial in wanted)
     )

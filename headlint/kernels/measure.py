@@ -15,8 +15,6 @@ from headlint.kernels.result_cache import ResultCache
 from headlint.kernels.results import Measurements, Result, Trial
 from headlint.kernels.shape import Shape, shape_of
 
-# Every flash kernel takes this. One that fails it is missing or broken here, whatever the geometry.
-_CONTROL = Shape(2, 2, 64, 64)
 _HALF = ("bfloat16", "float16")
 
 
@@ -49,7 +47,7 @@ def _measure(shapes: Sequence[Shape], settings: Settings) -> Measurements | None
     wanted = [
         Trial(kernel, shape, settings.mode != "inference")
         for kernel in python.kernels("cuda")
-        for shape in dict.fromkeys([_CONTROL, *shapes])
+        for shape in dict.fromkeys([trials.CONTROL, *shapes])
     ]
     results = _results(python, wanted, dtype, insist=settings.smoke == "always")
     if busy := next(filter(_busy, results), None):
@@ -57,7 +55,7 @@ def _measure(shapes: Sequence[Shape], settings: Settings) -> Measurements | None
     working = {
         one.trial.kernel: one.bench
         for one in results
-        if (one.trial.shape, one.outcome) == (_CONTROL, "passed")
+        if (one.trial.shape, one.outcome) == (trials.CONTROL, "passed")
     }
     bench = next(iter(working.values()), None)
     if not bench or not bench.gpu:

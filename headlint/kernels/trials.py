@@ -13,15 +13,20 @@ import tempfile
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from headlint.core.errors import UsageError
 from headlint.kernels import worker
-from headlint.kernels.results import Bench, Result, Trial
+from headlint.kernels.results import KERNEL_NAMES, Bench, Result, Trial
+from headlint.kernels.shape import Shape
 
 # For the start, which imports torch, and for each trial.
 TIME_LIMIT = 120
+
+# Every flash kernel takes this. One that fails it is missing or broken here, whatever the geometry.
+CONTROL = Shape(2, 2, 64, 64)
 
 NO_TORCH = "no Python on PATH has torch; name one with --python or HEADLINT_PYTHON"
 
@@ -87,6 +92,26 @@ def run(
                 # A device fault spoils the CUDA context for the rest of the process.
                 if result.outcome in ("crashed", "timed-out"):
                     break
+
+
+def run_controlled(
+    python: str, trials: Sequence[Trial], device: str, dtype: str, limit: float = TIME_LIMIT
+) -> Generator[Result, None, None]:
+    """As `run`, but a kernel that fails the control tests nothing: a T4 would refuse every sound model."""
+    controls = list(dict.fromkeys(trial._replace(shape=CONTROL) for trial in trials))
+    with closing(run(python, [*controls, *trials], device, dtype, limit)) as results:
+        broken = {one.trial.kernel: one for one in islice(results, len(controls)) if one.outcome != "passed"}
+        for trial in trials:
+            # With no kernel left, nothing is worth waiting for.
+            result = next(results) if len(broken) < len(controls) else None
+            yield result if result and trial.kernel not in broken else _untested(trial, broken[trial.kernel])
+
+
+def _untested(trial: Trial, control: Result) -> Result:
+    if not control.bench or not control.failed:
+        return Result(trial, None, control.outcome, control.reason)
+    where = f"{KERNEL_NAMES[trial.kernel]} on {control.bench.gpu or 'the CPU'}"
+    return Result(trial, None, "no-device", f"{where} fails even on {CONTROL}: {control.reason}")
 
 
 class _Child:
