@@ -34,14 +34,16 @@ runs:
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
-      # -I keeps the checkout off Python's import path.
+      # -I keeps the checkout off Python's import path. Only hosted runners know where its library is.
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/*/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$PYTHON" -I -m venv "$RUNNER_TEMP/headlint"
         "$RUNNER_TEMP/headlint/bin/python" -I -m pip install --quiet "${GITHUB_ACTION_PATH}[hub]"
 
     - name: Run headlint
       shell: bash
       env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
         ARGS: ${{ inputs.args }}
         BASE: ${{ inputs.base }}
         HUB: ${{ inputs.hub }}
@@ -49,10 +51,15 @@ runs:
         WRITE_REPORT: ${{ inputs.write-report }}
         POST_REPORT: ${{ inputs.post-report }}
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/*/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         headlint="$RUNNER_TEMP/headlint/bin/headlint"
         token="$TOKEN"
         unset TOKEN
         if [ -n "$POST_REPORT" ]; then
+          if [ ! -s "$POST_REPORT" ]; then
+            echo "::warning::The first workflow left no report, so there is nothing to post."
+            exit 0
+          fi
           GITHUB_TOKEN="$token" exec "$headlint" review --report "$POST_REPORT"
         fi
         if [ "$GITHUB_EVENT_NAME" = pull_request_target ]; then
@@ -71,6 +78,8 @@ runs:
           fi
           if base=$(git merge-base -- "$BASE" HEAD || git rev-parse --verify --quiet "$BASE^{commit}"); then
             args=(--base "$base" "${args[@]}")
+            # A partial clone fetches what this reads. headlint itself never fetches.
+            git diff --shortstat "$base" HEAD -- '*.json' '*.yaml' '*.yml' '*.py' '*.sh' > /dev/null || true
           else
             echo "::warning::The base commit could not be fetched. Check out with fetch-depth: 0 to compare with it."
           fi

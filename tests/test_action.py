@@ -38,7 +38,7 @@ def action(checkout, github, tmp_path):
         environment = {name: value for name, value in os.environ.items() if name != "GITHUB_TOKEN"}
         environment |= {"RUNNER_TEMP": str(tmp_path), "GITHUB_EVENT_NAME": event}
         for name, expression in step["env"].items():
-            environment[name] = str(inputs.get(re.search(r"inputs\.(\S+)", expression)[1], ""))
+            environment[name] = str(inputs.get(re.search(r"puts\.(\S+)", expression)[1], ""))
         shell = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
         return subprocess.run(shell, cwd=tmp_path / "clone", env=environment, capture_output=True, text=True)
 
@@ -66,6 +66,30 @@ def test_the_two_halves_for_forks(action, github, tmp_path):
     assert len(json.loads(report.read_text())["findings"]) == 2
     assert action("workflow_run", post_report=report).returncode == 0
     assert "```suggestion" in github.comments[0]["body"]
+
+
+@pytest.mark.parametrize("left_empty", [False, True])
+def test_the_second_half_passes_when_the_first_left_no_report(action, github, tmp_path, left_empty):
+    report = tmp_path / "report.json"
+    if left_empty:
+        assert action(write_report=report, args="nowhere").returncode
+    done = action("workflow_run", post_report=report)
+    assert (done.returncode, done.stdout[:11], github.requests) == (0, "::warning::", [])
+
+
+def test_python_is_shown_its_shared_library(action, tmp_path):
+    (tmp_path / "headlint/bin/headlint").write_text('#!/bin/sh\necho "$LD_LIBRARY_PATH"\n')
+    assert action(python_path="/tools/3.13/x64/bin/python").stdout.startswith("/tools/3.13/x64/lib")
+
+
+def test_a_blobless_checkout_is_compared_with_its_base(action, github, project, tmp_path):
+    project.write("old/config.json", model(num_key_value_heads=5, more=1))
+    github.commit()
+    github.git("config", "uploadpack.allowFilter", "true")
+    shutil.rmtree(tmp_path / "clone")
+    github.git("clone", "-q", "--filter=blob:none", github.root.as_uri(), tmp_path / "clone")
+    done = action("push", args="old --new-only")
+    assert (done.returncode, done.stdout) == (0, "")
 
 
 def test_a_push_is_only_annotated(action, github):
