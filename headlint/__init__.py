@@ -1,23 +1,25 @@
 """A linter for the attention-head geometry of transformer models."""
 
-from __future__ import annotations
-
+# Under `python -m` this runs while the working directory is on the import path, so it loads nothing.
 import os
-from collections.abc import Iterable
 
-from headlint.core.diagnostic import Diagnostic
-from headlint.core.errors import UsageError
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from headlint.core.diagnostic import Diagnostic
+    from headlint.core.errors import UsageError
 
 __all__ = ["Diagnostic", "UsageError", "check"]
 __version__ = "0.1.0"
 
 
 def check(
-    paths: Iterable[str | os.PathLike[str]] | str | os.PathLike[str] = ".",
+    paths: "Iterable[str | os.PathLike[str]] | str | os.PathLike[str]" = ".",
     *,
     config: str | os.PathLike[str] | None = None,
     isolated: bool = False,
-) -> list[Diagnostic]:
+) -> "list[Diagnostic]":
     """Return what `headlint check` reports for `paths`, in the same order.
 
     Settings come from `config` or the nearest settings file, unless `isolated`.
@@ -27,3 +29,11 @@ def check(
 
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
     return run.check([os.fspath(path) for path in listed], settings_file.load(config, isolated=isolated))
+
+
+def __getattr__(name: str) -> type:
+    if name not in __all__:
+        raise AttributeError(f"module 'headlint' has no attribute {name!r}")
+    from headlint.core import diagnostic, errors
+
+    return diagnostic.Diagnostic if name == "Diagnostic" else errors.UsageError

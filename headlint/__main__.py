@@ -1,12 +1,13 @@
 import gc
+import os
 import sys
-
-from headlint.cli import main
 
 
 def run() -> int:
     """The command as a process of its own. A short run is mostly imports, which leave no garbage."""
     gc.set_threshold(50_000)
+    from headlint.cli import main
+
     try:
         return main()
     finally:
@@ -14,4 +15,7 @@ def run() -> int:
 
 
 if __name__ == "__main__":
+    # `python -m` puts the working directory first, where a checked `ast.py` would stand in for Python's.
+    if not sys.flags.safe_path and sys.path[0] == os.getcwd():  # noqa: PTH109
+        del sys.path[0]
     sys.exit(run())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import errno
 import io
 import os
 import sys
@@ -19,6 +20,7 @@ _COMMANDS = {
     "review": "post the findings as a GitHub review with suggestions",
     "rule": "list the rules, or explain one",
 }
+_UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,6 +34,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if name in argv[:1]:  # The other commands are not worth importing.
             import_module(f"headlint.cli.{name}").configure(command)
+    if sys.stderr is None:  # `print` would send what is meant for it to stdout.
+        sys.stderr = io.StringIO()
+    if sys.stdout is None:
+        print("headlint: standard output is closed", file=sys.stderr)
+        return 2
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -46,13 +53,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        # Python flushes once more as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
         return 141
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in _UNWRITABLE and not error.filename:
+            _drop_output()
+            print(f"headlint: cannot write to standard output: {error.strerror}", file=sys.stderr)
+            return 2
         from headlint.core.errors import described
         from headlint.core.text import printable
 
         print(f"headlint: internal error: {printable(described(error))}", file=sys.stderr)
         return 2
     return status
+
+
+def _drop_output() -> None:
+    """Python flushes once more as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

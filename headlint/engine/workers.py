@@ -75,10 +75,21 @@ def _pooled(files: list[Path], work: Work, cores: int) -> Iterator[tuple[int, li
 
 def _start_worker() -> None:
     import signal
+    from threading import Thread
 
     # Ctrl-C reaches the workers too, and then ends them at once with no traceback.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     gc.disable()
+    Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed cannot stop its workers, and they would hold its output open for ever."""
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _check_batch(files: list[Path]) -> tuple[int, list[Diagnostic]]:
