@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 from checkpoints import SMOL, llama, pointer, save
@@ -118,8 +119,23 @@ def test_weights_replaced_removed_or_untracked(repo):
     repo.write(".gitignore", "*.safetensors\n")
     commit()
     repo.write("config.json", SMOL)
+    os.utime("config.json", (1, 1))
     assert verdict(repo) == ["note"]
     assert "git does not track the weights" in changed(repo)[0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("saved", "expected"),
+    [(-1000, "warning"), (50, "warning"), (99, "note"), (200, "note")],
+    ids=["before the commit", "downloaded later", "saved with the config", "after the edit"],
+)
+def test_ignored_weights_older_than_the_edit_have_not_changed(repo, saved, expected):
+    repo.write(".gitignore", "*.safetensors\n")
+    commit()
+    now = time.time()
+    os.utime(save(repo.root / "model.safetensors", llama()), (now + saved,) * 2)
+    os.utime(repo.write("config.json", RECUT), (now + 100,) * 2)
+    assert verdict(repo) == [expected]
 
 
 def test_repairing_a_config_that_never_fitted_does_not_fail(repo):
@@ -325,3 +341,58 @@ def test_advice_beside_weights_says_that_they_come_first(repo):
     assert "saved weights" not in repo.loud("--select", "uneven-kv-groups")[0]["message"]
     save(repo.root / "model.safetensors", llama())
     assert "but the saved weights need" in repo.loud("--select", "uneven-kv-groups")[0]["message"]
+
+
+def test_a_full_id_need_not_exist_in_a_submodule(repo):
+    repo.write("vendor/config.json", SMOL)
+    git("-C", "vendor", "init")
+    git("-C", "vendor", "add", ".")
+    git("-C", "vendor", "-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-m", "Own")
+    git("submodule", "add", "./vendor", "vendor")
+    commit()
+    repo.write("config.json", RECUT)
+    found = repo.findings("--base", git("rev-parse", "HEAD").stdout.strip())
+    assert [one["path"] for one in found if one["rule"] == "geometry-changed"] == ["config.json"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--new-only"]])
+def test_a_blobless_clone_is_checked_without_its_past(repo, monkeypatch, tmp_path, flags):
+    repo.write("pytorch_model.bin", OLD)
+    commit()
+    repo.write("config.json", RECUT)
+    repo.write("added/config.json", UNEVEN)
+    commit()
+    git("config", "uploadpack.allowFilter", "true")
+    git("clone", "--filter=blob:none", repo.root.as_uri(), tmp_path / "clone")
+    monkeypatch.chdir(tmp_path / "clone")
+    assert [one["rule"] for one in repo.loud("--base", "HEAD~", *flags)] == ["uneven-kv-groups"]
+
+
+@pytest.mark.parametrize("driver", ["own", "a=b"])
+@pytest.mark.parametrize("kind", ["clean", "process"])
+def test_no_filter_of_the_repository_is_run(repo, driver, kind):
+    repo.write(".gitattributes", f"*.bin filter={driver}\n")
+    # A file no older than the index is one that git reads again.
+    os.utime(repo.write("pytorch_model.bin", OLD), (time.time() + 1000,) * 2)
+    commit()
+    git("config", f"filter.{driver}.{kind}", "touch ran")
+    git("config", f"filter.{driver}.required", "true")
+    repo.write("config.json", RECUT)
+    assert verdict(repo) == ["warning"]
+    assert not (repo.root / "ran").exists()
+
+
+def test_git_says_which_files_are_ignored(repo):
+    for folder in ("out/tracked", "out/other", "new", "new/out", "nested", "nested/own"):
+        repo.write(f"{folder}/config.json", UNEVEN)
+    repo.write(".gitignore", "out/\n[z-a]\n")
+    repo.write("nested/.gitignore", "own/\n")
+    git("-C", "nested", "init")
+    git("add", "--force", "out/tracked")
+
+    def folders(*paths):
+        return [found["path"].removesuffix("/config.json") for found in repo.loud(*paths)]
+
+    assert folders() == ["nested", "new", "out/tracked"]
+    assert folders("new") == ["new"]
+    assert folders("out/other", "new/out") == ["new/out", "out/other"]

@@ -8,6 +8,7 @@ import sys
 import venv
 
 import pytest
+from checkpoints import SMOL, llama, save
 
 BAD = {"model_type": "qwen3", "hidden_size": 1024, "num_attention_heads": 28, "num_key_value_heads": 8}
 GIT = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
@@ -72,3 +73,16 @@ def test_the_hooks_under_pre_commit(project, repository, tmp_path):
     assert "files were modified by this hook" in pre_commit("run").stdout
     assert json.loads(config.read_text())["num_key_value_heads"] == 7
     assert pre_commit("run").returncode == 0
+
+    project.write("config.json", SMOL)
+    save(project.root / "model.safetensors", llama())
+    for step in (["add", "."], ["commit", "-m", "Train"], ["tag", "trained"]):
+        run(*GIT, *step)
+    save(project.root / "model.safetensors", llama(key=576))
+    assert "error[weights-mismatch]" in pre_commit("run", "headlint").stdout
+
+    save(project.root / "model.safetensors", llama())
+    project.write("config.json", SMOL | {"num_attention_heads": 18, "num_key_value_heads": 6})
+    run(*GIT, "commit", "-am", "Recut")
+    in_ci = pre_commit("run", "headlint", "--from-ref", "trained", "--to-ref", "HEAD")
+    assert "warning[geometry-changed]" in in_ci.stdout

@@ -1,6 +1,7 @@
 """The flags that several commands share, and how they override the settings file."""
 
 import argparse
+import os
 from dataclasses import fields, replace
 
 from headlint.core.settings import Settings
@@ -75,4 +76,9 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
     given["ignore"] = [*still_ignored, *given.get("ignore", ())]
     if given.get("plugins_off"):
         given["plugins"] = ()
+    # As CI runs pre-commit, HEAD already holds the change.
+    if given.get("base") == "HEAD" and (start := os.environ.get("PRE_COMMIT_FROM_REF")):
+        from headlint.workspace.git import branch_point
+
+        given["base"] = branch_point(start, os.environ.get("PRE_COMMIT_TO_REF") or "HEAD")
     return replace(saved, **given)

@@ -19,6 +19,9 @@ from headlint.weights.files import saved_weights
 from headlint.workspace.files import root_of
 from headlint.workspace.git import Revision
 
+# A script that saves a model may write its config this many seconds after its weights.
+_ONE_SAVE_SECONDS = 5
+
 WeightsState = Literal["unchanged", "changed", "untracked", "absent"]
 
 
@@ -47,7 +50,17 @@ class Before:
         if kept := [name for name in now if name in then]:
             return "unchanged" if all(revision.is_unchanged(folder / name) for name in kept) else "changed"
         replaced = any(not os.path.lexists(folder / name) for name in saved_weights(config.name, then))
-        return "changed" if replaced or any(name in tracked for name in now) else "untracked"
+        if replaced or any(name in tracked for name in now):
+            return "changed"
+        return "unchanged" if self._older_than_edit([folder / name for name in now], config) else "untracked"
+
+    def _older_than_edit(self, weights: list[Path], config: Path) -> bool:
+        """All that is known of weights which git ignores."""
+        try:
+            saved, edited = max(file.stat().st_mtime for file in weights), config.stat().st_mtime
+        except OSError:
+            return False
+        return saved <= edited and (saved < edited - _ONE_SAVE_SECONDS or int(saved) <= self._revision.time)
 
     @cached_property
     def when_saved(self) -> list[Attention]:
@@ -58,7 +71,7 @@ class Before:
             saving = revision.last_change([config.parent / name for name in names]) if names else None
         except UsageError:  # The base is a tree, and has no history.
             return []
-        found = _geometries_at(saving, config, self._models) if saving else []
+        found = (_geometries_at(saving, config, self._models) if saving else None) or []
         return [one for one in found if one.component == self.attention.component]
 
 
@@ -76,7 +89,7 @@ class Base:
             return None
         earlier = [
             one
-            for one in self._geometries(document.file.disk)
+            for one in self._geometries(document.file.disk) or ()
             if (one.attention.document.label, one.attention.component)
             == (document.label, attention.component)
         ]
@@ -85,16 +98,23 @@ class Base:
         # A stack with several kinds of layer has a geometry for each.
         return min(earlier, key=lambda one: _distance(one.attention, attention))
 
-    def _read(self, disk: Path) -> list[Before]:
+    def lacks(self, disk: Path) -> bool:
+        """Whether the revision has this file, and a partial clone has not fetched it."""
+        return self._geometries(disk) is None
+
+    def _read(self, disk: Path) -> list[Before] | None:
         if not (root := root_of(disk.parent)):
             return []
         revision = self._revision_at(root)
-        return [Before(one, revision, self._models) for one in _geometries_at(revision, disk, self._models)]
+        found = _geometries_at(revision, disk, self._models)
+        return None if found is None else [Before(one, revision, self._models) for one in found]
 
 
-def _geometries_at(revision: Revision, disk: Path, models: Models) -> list[Attention]:
+def _geometries_at(revision: Revision, disk: Path, models: Models) -> list[Attention] | None:
     try:
         raw = revision.read(blob, json_configs.MAX_BYTES) if (blob := revision.blob_of(disk)) else b""
+    except OSError:
+        return None
     except UsageError as error:
         raise not_checked(disk, str(error)) from None
     return [one for document in (_documents(disk, raw) if raw else []) for one in models.of(document)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ from headlint.core.errors import Unreadable, UsageError
 from headlint.core.settings import Settings, compiled
 from headlint.core.text import decode
 from headlint.launch import signs
+from headlint.weights.files import has_checkpoint, is_weights
 from headlint.workspace.files import Workspace, root_of
 
 if TYPE_CHECKING:
@@ -40,42 +42,69 @@ def discover(workspace: Workspace, paths: Sequence[str], settings: Settings) -> 
             found += sorted(_walk(workspace, path, settings), key=lambda file: file.parts)
         elif not workspace.is_file(path) and not os.path.lexists(path):
             raise UsageError(f"{name}: no such file or directory")
-        elif _is_read(workspace, path.parent, path.name):
-            found.append(path)
+        else:
+            found += read_for(workspace, path)
     return [path for path in dict.fromkeys(found) if not settings.matches(settings.exclude, path)]
 
 
+def read_for(workspace: Workspace, named: Path) -> list[Path]:
+    """The files to read for one that is named. Weights are checked through their config."""
+    if is_weights(named.name):
+        return [named.parent / name for name in workspace.names(named.parent) if has_checkpoint(name)]
+    return [named] if _is_read(workspace, named.parent, named.name) else []
+
+
 def git_ignores(file: Path) -> bool:
-    return _ignored(file, False, _inherited(file.parent) + _ignore_file(file.parent, ".gitignore"))
+    if not _ignored(file, False, _inherited(file.parent) + _ignore_file(file.parent, ".gitignore")):
+        return False
+    return (hidden := _hidden_by_git(file.parent)) is None or file in hidden
 
 
 def _is_read(workspace: Workspace, folder: Path, name: str) -> bool:
     if name.lower().endswith((*SUFFIXES, ".ipynb", *signs.SCRIPT_SUFFIXES)) or signs.is_dockerfile(name):
-        return True
+        # A link that leads nowhere holds no model, unless its name says that it should.
+        return has_checkpoint(name) or workspace.is_file(folder / name) or not os.path.islink(folder / name)  # noqa: PTH114
     with suppress(Unreadable):
         return "." not in name and signs.is_script(workspace.read(folder / name, signs.SHEBANG_BYTES))
     return False
 
 
 def _walk(workspace: Workspace, top: Path, settings: Settings) -> Iterator[Path]:
-    pending = [(top, _inherited(top))]
+    """Git says what is ignored, since it knows what is tracked. Without it the ignore files are read."""
+    hidden = None if workspace.is_mounted(top) else _hidden_by_git(top)
+    pending = [(top, hidden, _inherited(top) if hidden is None else ())]
     while pending:
-        folder, ignores = pending.pop()
+        folder, hidden, ignores = pending.pop()
         if (entries := workspace.listing(folder)) is None:
             yield folder  # Reading it then says why it was not checked.
             continue
         if folder != top and ("pyvenv.cfg" in entries or "conda-meta" in entries):
             continue
-        if ".gitignore" in entries:
+        if folder != top and ".git" in entries:
+            hidden = _hidden_by_git(folder)
+        if hidden is None and ".gitignore" in entries:
             ignores += _ignore_file(folder, ".gitignore")
         for name, is_folder in entries.items():
             wanted = name not in _TOOL_FOLDERS if is_folder else _is_read(workspace, folder, name)
-            if not wanted or _ignored(path := folder / name, is_folder, ignores):
+            if not wanted:
+                continue
+            path = folder / name
+            if _ignored(path, is_folder, ignores) if hidden is None else path in hidden:
                 continue
             if not is_folder:
                 yield path
             elif not settings.matches(settings.exclude, path, folder=True):
-                pending.append((path, ignores))
+                pending.append((path, hidden, ignores))
+
+
+def _hidden_by_git(folder: Path) -> set[Path] | None:
+    """None outside a repository, and for a folder that is ignored whole and yet was asked for."""
+    if not root_of(folder):
+        return None
+    from headlint.workspace.git import ignored_under
+
+    hidden = ignored_under(folder)
+    return None if hidden is None or folder in hidden else hidden
 
 
 def _inherited(top: Path) -> Ignores:
@@ -94,8 +123,16 @@ def _ignore_file(folder: Path, name: str) -> Ignores:
     file = folder / name
     with suppress(OSError, ValueError):
         if file.is_file():
-            return ((folder, compiled(tuple(decode(file, file.read_bytes()).text.splitlines()))),)
+            lines = decode(file, file.read_bytes()).text.splitlines()
+            return ((folder, compiled(tuple(filter(_is_pattern, lines)))),)
     return ()
+
+
+def _is_pattern(line: str) -> bool:
+    """To git, one such as `[z-a]` just matches nothing."""
+    with suppress(ValueError, re.error):
+        return compiled((line,)) is not None
+    return False
 
 
 def _ignored(path: Path, is_folder: bool, ignores: Ignores) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -61,7 +62,7 @@ def _validated(file: Path, table: Any) -> Settings:
     try:
         if patterns := (*settings.exclude, *settings.per_path_ignores, *settings.source_configs):
             compiled(patterns)
-    except ValueError as error:
+    except (ValueError, re.error) as error:
         raise UsageError(f"{display_path(file)}: {error}") from None
     return settings
 

@@ -13,7 +13,7 @@ from headlint.geometry.needs import NEEDS
 from headlint.geometry.reading import Reading
 from headlint.geometry.spellings import CORE_ROLES, LATENT_ROLES, SPELLINGS, Modality, modality_of
 
-# Deeper stacks are taken to be uniform, so that an absurd layer count costs nothing.
+# Deeper stacks are uniform unless they list their layers, so that an absurd layer count costs nothing.
 _MOST_LAYERS = 4096
 _LAYER_ROLES: tuple[Role, ...] = ("width", "heads", "kv_heads", "head_dim", *LATENT_ROLES)
 
@@ -62,7 +62,9 @@ def _layer_groups(
     stages = whole.value("layers")
     length = min(map(len, lists.values()), default=0)
     count = depth.value if depth else length
-    if not 0 < count <= _MOST_LAYERS:
+    if count > _MOST_LAYERS and lists:
+        count = min(count, length)
+    elif not 0 < count <= _MOST_LAYERS:
         yield whole, layers.SLIDING if windowed else layers.FULL, count or None, count
         return
     cacheless = layers.cacheless(block, count)
@@ -105,7 +107,7 @@ def _per_layer_lists(whole: Reading) -> dict[Role, list[Quantity | None]]:
             origin = Origin.WRITTEN if key.written else Origin.DEFAULT
             lists[role] = [
                 Quantity(item, origin, key[index]) if entries.is_count(item) else None
-                for index, item in enumerate(value[:_MOST_LAYERS])
+                for index, item in enumerate(value)
             ]
     return lists
 

@@ -5,40 +5,67 @@ from pathlib import Path
 
 from headlint.core.document import Document
 from headlint.core.errors import Malformed, not_checked
-from headlint.core.text import decode
+from headlint.core.text import Span, TextFile, decode
 from headlint.readers import json_file
 from headlint.workspace.files import Workspace
+from headlint.workspace.lfs import lfs_pointer
 
 MAX_BYTES = 16 << 20
 # A config shows what it is this early; a vocabulary may hold any word further on.
 _OPENING_BYTES = 1 << 20
+_LONGEST_ERROR = 1000
 
 _MAY_HOLD_GEOMETRY = re.compile(r"model_type|head")
 _MODEL_KEY = re.compile(
     r"""\b(?:model_type|architectures|_name_or_path|_class_name|"""
     r"""hidden_size|d_model|n_embd|num_attention_heads|n(?:um)?_heads?)["']\s*:"""
 )
+_SIZE_KEY = re.compile(r"""\b(?:hidden_size|d_model|n_embd|num_attention_heads|n(?:um)?_heads?)["']\s*:""")
+# A list, or JSON Lines.
+_RECORDS = re.compile(r"\s*(?:\[|\{.*\}[ \t\r]*\n\s*\{)")
+# What a failed download leaves: a web page, a line such as "Entry not found", or only an error.
+_ERROR_PAGE = re.compile(
+    r"""\s*(?:<!doctype|<html|<\?xml|\w[^{\n]* [^{\n]*\s*\Z|\{\s*"error"\s*:\s*"[^"]*"\s*\}\s*\Z)""",
+    re.IGNORECASE,
+)
 
 
 def read(workspace: Workspace, disk: Path) -> list[Document]:
     named_like_config = disk.name in ("config.json", "params.json")
     raw = workspace.read(disk, _OPENING_BYTES)
+    file = decode(disk, raw)
+    if named_like_config:
+        _refuse_stand_in(file, raw)
+    elif _RECORDS.match(file.text) or (
+        len(raw) <= _OPENING_BYTES and not _MAY_HOLD_GEOMETRY.search(file.text)
+    ):
+        return []
+    # Data can have a column called `model_type`.
+    telling = _MODEL_KEY if "config" in disk.name.lower() or named_like_config else _SIZE_KEY
     if len(raw) > _OPENING_BYTES:
-        if not named_like_config and not _MODEL_KEY.search(decode(disk, raw).text):
+        if not named_like_config and not telling.search(file.text):
             return []
         if len(raw := workspace.read(disk, MAX_BYTES)) > MAX_BYTES:
             raise not_checked(disk, f"it is larger than {MAX_BYTES >> 20} MiB")
-    file = decode(disk, raw)
-    if not named_like_config and not _MAY_HOLD_GEOMETRY.search(file.text):
-        return []
+        file = decode(disk, raw)
     try:
         return json_file.parse(file)
     except Malformed:
         # A failed export leaves a config with too little in it to be known by its keys.
         stump = named_like_config and (not file.text.strip() or _has_weights(workspace, disk.parent))
-        if stump or _MODEL_KEY.search(file.text):
+        if stump or telling.search(file.text):
             raise
         return []
+
+
+def _refuse_stand_in(file: TextFile, raw: bytes) -> None:
+    if lfs_pointer(raw):
+        raise not_checked(file.disk, "it is a Git LFS pointer; `git lfs pull` fetches the config")
+    if _ERROR_PAGE.match(file.text[:_LONGEST_ERROR]):
+        start = len(file.text) - len(file.text.lstrip())
+        raise Malformed(
+            "this is an error page or message, not a config; download it again", Span(file, start, start + 1)
+        )
 
 
 def _has_weights(workspace: Workspace, folder: Path) -> bool:

@@ -10,6 +10,8 @@ from headlint.workspace.files import Workspace
 
 MAX_BYTES = 1 << 20
 MAX_MODELS = 500
+# A file too large to parse is searched this far for a model, so that one is not passed over in silence.
+_SEARCHED_BYTES = 64 << 20
 
 _KEY_END = r"""[\w-]{0,40}["']?[ \t]*:"""
 _WORTH_PARSING = re.compile(
@@ -21,24 +23,30 @@ _MODEL_KEY = re.compile(
     r"""|attn_implementation)["']?[ \t]*:"""
 )
 _HEAD_COUNT = re.compile(r"heads$|n_?head$")
+_CONFLICT = re.compile(r"^<{7}(?= )", re.MULTILINE)
 _TEMPLATE = re.compile(r"\{\{|\{%|<%")
 
 
 def read(workspace: Workspace, disk: Path) -> tuple[list[Document], list[Span]]:
     """The documents, and the comments that mention headlint."""
     raw = workspace.read(disk, MAX_BYTES)
+    if len(raw) > MAX_BYTES:
+        if _MODEL_KEY.search(decode(disk, workspace.read(disk, _SEARCHED_BYTES)).text):
+            raise not_checked(disk, f"it is larger than {MAX_BYTES >> 20} MiB")
+        return [], []
     file = decode(disk, raw)
     if not _WORTH_PARSING.search(file.text):
         return [], []
     from headlint.readers import yaml_file
 
     try:
-        if len(raw) > MAX_BYTES:
-            raise not_checked(disk, f"it is larger than {MAX_BYTES >> 20} MiB")
         documents, comments = yaml_file.parse_with_comments(file)
         if sum(_models(document.data) for document in documents) > MAX_MODELS:
             raise not_checked(disk, f"it holds or expands to more than {MAX_MODELS} models")
     except Unreadable as error:
+        if _MODEL_KEY.search(file.text) and (conflict := _CONFLICT.search(file.text)):
+            cause = "not valid YAML, so the loader refuses it: a merge conflict is not resolved"
+            raise Malformed(cause, Span(file, *conflict.span())) from None
         # A template is not meant to be YAML until it is filled in.
         if not _MODEL_KEY.search(file.text) or (isinstance(error, Malformed) and _TEMPLATE.search(file.text)):
             return [], []

@@ -19,6 +19,11 @@ def has_checkpoint(config: str) -> bool:
     return config in _STEMS
 
 
+def is_weights(name: str) -> bool:
+    is_index = ".safetensors.index." in name and name.endswith(".json")
+    return (is_index or any(map(name.endswith, _FORMATS))) and not _NOT_THE_MODEL.search(name)
+
+
 def checkpoint(config: str, names: Collection[str]) -> str | None:
     """The safetensors file, or index of shards, that a loader would open for `config`."""
     for stem in _STEMS.get(config, ()):

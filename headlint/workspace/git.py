@@ -36,7 +36,16 @@ class Revision:
         """None if there is no such revision."""
         # In two steps, since a suffix would become part of a ref such as `:/subject`.
         found = self._git("rev-parse", "--verify", "--quiet", "--end-of-options", self.ref).strip()
-        return self._git("rev-parse", "--verify", f"{found}^{{tree}}").strip() if found else None
+        # A full id is taken on trust, even in a repository that has no such object.
+        if not found or not self._git("rev-parse", "--verify", "--quiet", f"{found}^{{object}}"):
+            return None
+        return self._git("rev-parse", "--verify", f"{found}^{{tree}}").strip()
+
+    @cached_property
+    def time(self) -> int:
+        """When it was committed; 0 for a tree."""
+        found = self._git("rev-list", "-1", "--timestamp", "--end-of-options", self.ref, "--")
+        return int(found.split()[0]) if found else 0
 
     @cached_property
     def folders(self) -> dict[str, Blobs]:
@@ -69,9 +78,10 @@ class Revision:
         return self.listing(real.parent).get(real.name)
 
     def read(self, blob: str, limit: int) -> bytes:
-        """At most `limit` bytes. One process serves all reads, as starting git costs far more than a read."""
+        """At most `limit` bytes. Raises `OSError` for a blob that a partial clone has not fetched."""
+        # One process serves all reads, as starting git costs far more than a read.
         if not (reader := self._readers.get(os.getpid())):
-            reader = self._readers[os.getpid()] = self._start("cat-file", "--batch")
+            reader = self._readers[os.getpid()] = self._started("cat-file", "--batch")
             weakref.finalize(self, _stop, reader)
         asks, answers = reader.stdin, reader.stdout
         assert asks and answers
@@ -84,7 +94,7 @@ class Revision:
             return raw
         _stop(self._readers.pop(os.getpid()))  # Sooner than wait for the rest of a checkpoint.
         if not found:
-            raise UsageError(f"--base {self.ref}: this clone lacks the files of that revision; fetch them")
+            raise OSError(f"this partial clone lacks it as it was at {self.ref}")
         return raw
 
     def is_unchanged(self, disk: Path) -> bool:
@@ -96,7 +106,10 @@ class Revision:
             return True
         if not disk.is_file():
             return False
-        before = lfs_pointer(self.read(blob, POINTER_BYTES))
+        try:
+            before = lfs_pointer(self.read(blob, POINTER_BYTES))
+        except OSError:  # It would have been fetched, had it been checked out.
+            return False
         if now := lfs_pointer(Workspace().read(disk, POINTER_BYTES)):
             return now == before
         if not before:
@@ -112,33 +125,66 @@ class Revision:
 
     @cached_property
     def _touched(self) -> set[str]:
-        return set(self._git("diff-files", "--name-only", "--ignore-submodules", "-z").split("\0"))
+        """Git passes a file that it doubts through its clean filter, which the repository's settings name."""
+        settings = self._git("config", "--list", "--name-only", "-z").split("\0")
+        filters = [name for name in settings if name.startswith("filter.")]
+        if any("=" in name for name in filters):  # No flag can switch that one off.
+            return {
+                f"{folder}/{name}".lstrip("/") for folder, blobs in self._staged.items() for name in blobs
+            }
+        off = [word for name in filters for word in ("-c", f"{name}=")]
+        return set(self._git(*off, "diff-files", "--name-only", "--ignore-submodules", "-z").split("\0"))
 
     def _inside(self, folder: Path) -> str:
         inside = os.path.relpath(os.path.realpath(folder), os.path.realpath(self.root))
         return "" if inside == "." else inside.replace(os.sep, "/")
 
     def _git(self, *arguments: str) -> str:
-        with self._start(*arguments) as process:
+        with self._started(*arguments) as process:
             out, err = process.communicate()
         if process.returncode and not (process.returncode == 1 and {"--quiet", "grep"} & set(arguments)):
             cause = os.fsdecode(err).strip().partition("\n")[0]
             raise UsageError(f"--base {self.ref}: git failed in {display_path(self.root)}: {cause}")
         return os.fsdecode(out)
 
-    def _start(self, *arguments: str) -> subprocess.Popen[bytes]:
-        kept = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+    def _started(self, *arguments: str) -> subprocess.Popen[bytes]:
         try:
-            return subprocess.Popen(
-                # A repository's own settings can name a monitor, which is a program.
-                ["git", "-C", self.root, "-c", "core.fsmonitor=", *arguments],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                env=kept | {"GIT_NO_LAZY_FETCH": "1"},
-            )
+            return _start(self.root, *arguments)
         except OSError as error:
             raise UsageError(f"--base needs git, which could not be run: {error.strerror}") from None
+
+
+def branch_point(start: str, end: str) -> str:
+    """Where `end` left `start`, which is what pre-commit compares with. Failing that, `start`."""
+    found = _answer(Path.cwd(), "merge-base", "--end-of-options", start, end)
+    return found.strip() if found else start
+
+
+def ignored_under(folder: Path) -> set[Path] | None:
+    """The files and folders that git ignores and does not track. None if git cannot say."""
+    found = _answer(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    return None if found is None else {folder / name for name in found.split("\0")[:-1]}
+
+
+def _answer(folder: Path, *arguments: str) -> str | None:
+    try:
+        process = _start(folder, *arguments)
+    except OSError:
+        return None
+    out, _ = process.communicate()
+    return None if process.returncode else os.fsdecode(out)
+
+
+def _start(folder: Path, *arguments: str) -> subprocess.Popen[bytes]:
+    kept = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+    return subprocess.Popen(
+        # A repository's own settings can name a monitor, which is a program. So can a fetch run one.
+        ["git", "-C", folder, "-c", "core.fsmonitor=", *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=kept | {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""},
+    )
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
