@@ -52,6 +52,14 @@ def test_a_pull_request_is_compared_with_its_base(action, github):
     assert "old/" not in review["body"]
 
 
+@pytest.mark.parametrize(("hub", "advice"), [("true", "the Hub did not give it"), ("false", "pass `--hub`")])
+def test_the_hub_is_asked_unless_it_is_turned_off(action, tmp_path, monkeypatch, hub, advice):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    (tmp_path / "clone/serve.sh").write_text("vllm serve acme/chat -tp 8")
+    done = action("push", args="serve.sh", hub=hub)
+    assert (done.returncode, advice in done.stdout) == (0, True)
+
+
 def test_a_base_that_cannot_be_fetched_is_a_warning(action, github):
     done = action(base="0" * 39 + "1")
     assert done.stdout.startswith("::warning::")

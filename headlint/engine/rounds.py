@@ -114,9 +114,9 @@ def _parses(disk: Path, raw: bytes) -> bool:
             from headlint.source import parsing
 
             parsing.load(Workspace().edited({disk: raw}), disk, whatever_it_holds=True)
-        elif suffix == "json":
+        elif suffix in ("json", "ipynb"):
             json_file.parse(decode(disk, raw))
-        else:
+        elif suffix in ("yaml", "yml"):
             from headlint.readers import yaml_file
 
             yaml_file.parse(decode(disk, raw))

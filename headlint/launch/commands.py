@@ -34,16 +34,20 @@ _STARTS = (
     Start("sglang", (r"(.*/)?sglang", "serve"), model_first=True),
     Start("llama.cpp", (r"(.*/)?llama-(server|cli|bench|perplexity)",)),
     Start("transformers", (r"(.*/)?accelerate", "launch")),
-    # Images whose entry point is the engine.
-    Start("vllm", (r"([^=]*/)?vllm(-openai[\w-]*(:[^/]*)?|[\w-]*:[^/]+)(@.*)?",), model_first=True),
+)
+# Those whose entry point is the engine.
+_IMAGES = (
+    Start("vllm", (r"([^=]*/)?([\w-]*vllm[\w-]*:[^/]+|vllm-openai[\w-]*(@.*)?)",), model_first=True),
     Start("llama.cpp", (r"[^=]*llama\.cpp:(server|light)[^/]*",)),
 )
+_PROGRAM = re.compile(r"(.*/)?(python[\d.]*|(ba)?sh|pytest|torchrun|.*\.(py|sh))")
 # Other programs have a `--num-attention-heads` too.
 _MEGATRON = re.compile(r"--(tensor|pipeline|expert)-model-parallel-size(=.*)?")
 _MEGATRON_HINT = re.compile(
     r"(.*/)?pretrain_\w+\.py|--(micro-batch-size|group-query-attention|kv-channels)(=.*)?"
 )
-_VERL = re.compile(r"verl\.[\w.]+|\+*actor_rollout_ref\.[\w.]+=.*", re.DOTALL)
+_VERL = re.compile(r"verl\.(trainer|experimental)\.[\w.]+|\+*actor_rollout_ref\.[\w.]+=.*", re.DOTALL)
+_PYTHON_PROGRAM = re.compile(r"[^-=][^=]*\.py|(verl|recipe)\.[\w.]+")
 _ENGINE_VARIABLES = ("VLLM_", "SGLANG_", "LLAMA_ARG_")
 
 
@@ -58,6 +62,9 @@ def recognise(command: Command, file: TextFile) -> Arguments | None:
         by_name.pop(one.name, None)  # The order says which spelling of an option came last.
         by_name[one.name] = one
     data = {name: one.value for name, one in by_name.items()}
+    # Tools that convert checkpoints are given a width of 1, and take the real geometry from the checkpoint.
+    if data.get("--hidden-size") == 1 or not any(name.startswith("-") or "." in name for name in data):
+        return None
     if arguments.may_hide_flags(listed):
         data[MISSING] = UNKNOWN
         if program == "megatron":
@@ -85,16 +92,27 @@ def recognise(command: Command, file: TextFile) -> Arguments | None:
 def _engine(words: Sequence[Text]) -> tuple[str, int, list[Argument]] | None:
     """The engine, the word that starts it, and its arguments."""
     chars = [word.chars for word in words]
-    if (index := _first(_VERL, chars)) is not None:
-        return "verl", index, list(arguments.overrides(words[index:]))
+    program = _first(_PYTHON_PROGRAM, chars) or 0
+    if _first(_VERL, chars) is not None:
+        return "verl", program, list(arguments.overrides(words[program:]))
     has_heads = any(word.startswith("--num-attention-heads") for word in chars)
     if _first(_MEGATRON, chars) is not None or (has_heads and _first(_MEGATRON_HINT, chars) is not None):
-        index = _first(re.compile(r"[^-].*\.py"), chars) or 0
-        return "megatron", index, list(arguments.flags(words[index + 1 :]))
-    for start in _STARTS:
-        for index in range(len(chars) - len(start.words) + 1):
-            if all(map(re.fullmatch, start.words, chars[index:])) and chars[index - 1] != "--name":
-                return start.program, index, _arguments(start, words[index + len(start.words) :])
+        return "megatron", program, list(arguments.flags(words[program + 1 :]))
+    runs_another = any(
+        _PROGRAM.fullmatch(word)
+        for before, word in pairwise(chars)
+        if before[:1] != "-" or before == "--entrypoint"
+    )
+    for start in _STARTS if runs_another else (*_STARTS, *_IMAGES):
+        opening = re.compile(start.words[0])
+        for index, word in enumerate(chars):
+            end = index + len(start.words)
+            if (
+                opening.fullmatch(word)
+                and end < len(chars)
+                and all(map(re.fullmatch, start.words, chars[index:end]))
+            ):
+                return start.program, index, _arguments(start, words[end:])
     return None
 
 

@@ -37,7 +37,7 @@ def read(workspace: Workspace, disk: Path, form: str) -> tuple[list[Document], l
     else:
         limit = _MAX_MANIFEST_BYTES if form == "yaml" else MAX_BYTES
         file = decode(disk, workspace.read(disk, limit))
-    if not signs.in_text(file.text):
+    if not signs.worth_parsing(file.text, form):
         return [], []
     try:
         if workspace.size(disk) > limit:

@@ -39,13 +39,6 @@ class Implementation(NamedTuple):
 _HEADS_NOT_SPLIT = ("enable_attention_dp", "enable_dp_attention", "deepspeed")
 _ONLY_SGLANG = ("model_path", "attn_dp_size", "attn_cp_size")
 
-
-def _flags_of(engine: Engine, beside: tuple[str, ...], unless: tuple[str, ...] = ()) -> list[Parallel]:
-    """Short flags, such as `tp`, mean other things elsewhere."""
-    spellings = [one for size in engine.sizes.values() for one in size.spellings if "_" in one]
-    return [Parallel(one, engine, beside=beside, unless=unless, whole_block=True) for one in spellings]
-
-
 # The first entry that fits a key counts. Ring attention, which is Axolotl's `sequence_parallel_degree` and
 # `context_parallel_size`, splits only tokens, and so does Megatron's `sequence_parallel`.
 PARALLEL = (
@@ -67,10 +60,16 @@ PARALLEL = (
     Parallel("parallelism_config_sp_size", TRANSFORMERS, "sp"),
     Parallel("vllm.tensor_parallel_size", VLLM, whole_block=True),  # Axolotl
     Parallel("vllm_tensor_parallel_size", VLLM),  # TRL
-    *_flags_of(MEGATRON, beside=("--num-attention-heads",)),
-    *_flags_of(SGLANG, beside=_ONLY_SGLANG, unless=("enable_attention_dp",)),
-    Parallel(".tp", SGLANG, beside=_ONLY_SGLANG[1:], whole_block=True),
-    *_flags_of(VLLM, beside=("model",), unless=_HEADS_NOT_SPLIT),
+    *(
+        Parallel(f"{kind}_parallel_size", MEGATRON, beside=("--num-attention-heads",), whole_block=True)
+        for kind in ("tensor_model", "pipeline_model", "expert_model", "context")
+    ),
+    Parallel("tp_size", SGLANG, beside=_ONLY_SGLANG, whole_block=True),
+    Parallel(
+        "tensor_parallel_size", SGLANG, beside=_ONLY_SGLANG, unless=("enable_attention_dp",), whole_block=True
+    ),
+    Parallel(".tp", SGLANG, beside=("attn_dp_size", "attn_cp_size"), whole_block=True),
+    Parallel("tensor_parallel_size", VLLM, beside=("model",), unless=_HEADS_NOT_SPLIT, whole_block=True),
     Parallel("tensor_parallel_size", unless=_HEADS_NOT_SPLIT),
     Parallel("tensor_model_parallel_size"),  # NeMo, verl
     Parallel("tp_size", unless=_HEADS_NOT_SPLIT),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -48,6 +49,8 @@ class Lookup:
         """For a model that was not found."""
         shown = display_path(Path(name)) if Path(name).is_relative_to(self._settings.root) else name
         address = self._mapped(name) or name
+        if re.fullmatch(r"\$\W?\w+\W?", address):
+            return f"its model, `{name}`, is not known until it runs; name it in the setting `models`"
         if hub_cache.is_name(address.removeprefix("hf://").partition("@")[0]) and "/" in address:
             way = (
                 "the Hub did not give it either, so"
@@ -130,10 +133,21 @@ class _Overridden:
         return False
 
 
+def _fewer_layers(config: Document, leaf: Leaf) -> Iterator[Change]:
+    """The config is changed after it is validated, so the rest of a list by layer is simply not read."""
+    count = Key(config, leaf.path)
+    if count.name == "num_hidden_layers" and type(leaf.value) is int and leaf.value > 0:
+        for key in count.parent:
+            if isinstance(key.value, list) and len(key.value) == count.value:
+                yield Change(key, "set", key.value[: leaf.value])
+
+
 def overridden(config: Document, leaves: Sequence[Leaf]) -> Document:
     changed = config
     for leaf in leaves:
         parents = (Key(changed, leaf.path[:size]) for size in range(1, len(leaf.path)))
         cleared = [Change(key, "set", {}) for key in parents if not isinstance(key.value, dict)]
-        changed = changed.changed([*cleared, Change(Key(changed, leaf.path), "set", leaf.value)])
+        changed = changed.changed(
+            [*cleared, Change(Key(changed, leaf.path), "set", leaf.value), *_fewer_layers(changed, leaf)]
+        )
     return replace(changed, locator=_Overridden(config, leaves)) if leaves else config

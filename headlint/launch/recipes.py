@@ -60,7 +60,8 @@ def _fits(setting: Parallel | Implementation, key: Key) -> bool:
         return False
     if any(_child(key.parent, name).value not in _OFF for name in setting.unless):
         return False
-    return not setting.beside or any(_child(key.parent, name).written for name in setting.beside)
+    beside = [_child(key.parent, name) for name in setting.beside]
+    return not beside or any(one.written and not isinstance(one.value, dict) for one in beside)
 
 
 def _child(block: Key, dotted: str) -> Key:

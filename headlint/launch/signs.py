@@ -1,15 +1,22 @@
-"""Which files can hold a launch. Every run imports this, so it imports nothing."""
+"""Which files can hold a launch. Every run imports this, so it is kept small."""
 
 import re
 
 SCRIPT_SUFFIXES = (".sh", ".bash", ".slurm", ".sbatch")
 SHEBANG_BYTES = 100
 
-# A file without one of these is not parsed.
-WORDS = (
-    *("vllm", "sglang", "llama-", "llama.cpp", "verl.", "actor_rollout_ref", "parallelism_config"),
-    *("-attention-heads", "-parallel-size", "pretrain_", "torchrun", "accelerate launch"),
+_ENGINE_WORDS = (
+    "vllm",
+    "sglang",
+    "verl.",
+    "actor_rollout_ref",
+    "llama.cpp",
+    "-attention-heads",
+    "-parallel-size",
 )
+_OTHER_STARTS = r"llama-(?:server|cli|bench|perplexity)|accelerate launch"
+# The flags of these may all be in a file that the script sources.
+_LAUNCHER_WORDS = ("torchrun", "pretrain_")
 
 
 def is_dockerfile(name: str) -> bool:
@@ -24,8 +31,12 @@ def is_script(opening: bytes) -> bool:
     return bool(re.match(rb"(?:\xef\xbb\xbf)?#![^\n]*\b(?:ba|da|z)?sh\b", opening))
 
 
-def in_text(text: str) -> bool:
-    return any(word in text for word in WORDS)
+def worth_parsing(text: str, form: str) -> bool:
+    if form == "yaml" and not re.search(r"""\b(?:run|script|commands?|cmd|entrypoint|args)["']? *:""", text):
+        return False
+    if any(word in text for word in _ENGINE_WORDS) or re.search(_OTHER_STARTS, text):
+        return True
+    return any(word in text for word in _LAUNCHER_WORDS) and bool(re.search(r"(?<!\S)(?:source|\.) ", text))
 
 
 def starts_engine(text: str) -> bool:

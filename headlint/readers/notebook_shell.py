@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import warnings
 from collections.abc import Iterator
 
 from headlint.core.text import TextFile
@@ -16,6 +17,8 @@ _MAGIC_LINE = re.compile(r"^([ \t]*)(?:\w+ *= *(?=!))?(!+|%\w+)((?:.*\\\n)*.*)",
 _REFERENCE = re.compile(r"\{\{|\}\}|\$\$|\$[A-Za-z_]\w*|(?<!\$)\{[^{}\"]+\}")
 # To find a character in the file takes as long as to expand this many.
 _COST_OF_TRACING = 40
+# A longer one is a prompt, and no flag or name.
+_LONGEST_CONSTANT = 500
 _VARIABLE = re.compile(r"\s*(\w+)[= ]\s*(.*?)\s*$")
 
 
@@ -63,7 +66,8 @@ def _assignments(shell: Shell, cell: notebook.Cell) -> Iterator[tuple[int, str, 
     """Where each name is bound, and the constant that it gets if that is certain."""
     code = _MAGIC_LINE.sub(lambda line: line[1] + "0".ljust(len(line[0]) - len(line[1])), cell.text)
     try:
-        module = ast.parse(code)
+        with warnings.catch_warnings(action="ignore"):
+            module = ast.parse(code)
     except (SyntaxError, ValueError):
         yield from ((match.start(), match[1], None) for match in re.finditer(r"(\w+) *=", code))
         return
@@ -71,7 +75,9 @@ def _assignments(shell: Shell, cell: notebook.Cell) -> Iterator[tuple[int, str, 
     for statement in module.body:
         offset = lines.offset(statement.lineno, 1)
         match statement:
-            case ast.Assign([ast.Name(name)], ast.Constant(str() | int() as value) as constant):
+            case ast.Assign([ast.Name(name)], ast.Constant(str() | int() as value) as constant) if (
+                len(str(value)) < _LONGEST_CONSTANT
+            ):
                 start = lines.offset(constant.lineno, constant.col_offset + 1)
                 end = lines.offset(constant.end_lineno or constant.lineno, (constant.end_col_offset or 0) + 1)
                 yield offset, name, Text.decoded(str(value), _traced(shell, cell, start, min(end, len(code))))

@@ -18,6 +18,9 @@ OPAQUE = "\ufdd1"
 LOST = "\ufdd2"
 UNKNOWN_MARK = re.compile("[\ufdd0-\ufdd2]")
 
+# Between two characters of a decoded string: indentation, or an escape.
+_LONGEST_GAP = 2000
+
 # None for a character that is there on only some of the ways through a script.
 Source = tuple[TextFile, int, int] | None
 
@@ -52,7 +55,7 @@ class Text:
         sources, next_index, whole = [], 0, _source(written.span)
         for char in chars:
             # Folding turns line ends into spaces, and an escape shares nothing with its character.
-            index = -1 if char.isspace() else written.chars.find(char, next_index)
+            index = -1 if char.isspace() else written.chars.find(char, next_index, next_index + _LONGEST_GAP)
             if index >= 0 and (char.isascii() or index - next_index < 2):
                 sources.append(written.sources[index])
                 next_index = index + 1

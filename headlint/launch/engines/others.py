@@ -45,8 +45,8 @@ TRANSFORMERS = replace(
         "settings_file": ("config_file",),
     },
     conditions=(
-        divides("tp", "heads", "integrations/tensor_parallel.py"),
-        divides("tp", "kv_heads", "integrations/tensor_parallel.py"),
+        divides("tp", "heads", "distributed/tensor_parallel.py"),
+        divides("tp", "kv_heads", "distributed/tensor_parallel.py"),
         divides("sp", "heads", "deepspeed/runtime/sequence_parallel/ulysses_sp.py:145"),
         shares_kv_heads("sp", "deepspeed/runtime/sequence_parallel/ulysses_sp.py:145"),
     ),

@@ -37,7 +37,7 @@ _ON_GPUS = (
     ),
     divides("head_tp", "heads", "models/qwen3.py:217, models/llama.py:191"),
     shares_kv_heads("head_tp", "models/qwen3.py:223, models/llama.py:197"),
-    divides("mlp_tp", "mlp", "layers/linear.py"),
+    divides("mlp_tp", "mlp", "layers/linear.py:487"),
     Condition(
         "dp",
         lambda n: n.written_attention_dp == 1,
@@ -82,7 +82,7 @@ _ON_GPUS = (
         "layers/attention/vision.py:1424",
         lambda n: n.tower in ("qwen2_vl", "qwen2_5_vl") and not n.copies_tower,
     ),
-    divides("attention_tp", "linear_value_heads", "models/qwen3_next.py"),
+    divides("attention_tp", "linear_value_heads", "models/qwen3_next.py:268"),
     divides("attention_tp", "draft_heads", "models/llama.py:191"),
     keeps_whole("mlp_tp", "mlp", "mlp_group", "layers/quantization/awq/schemes/awq_linear.py:39"),
     keeps_whole(

@@ -78,7 +78,9 @@ VLLM = Engine(
         "expert_tp": lambda n: 1 if n.expert_parallel else n.tp * n.dp * n.pcp,
         "expert_ranks": lambda n: n.tp * n.dp * n.pcp,
         "redundant": lambda n: (n.balancing or {}).get("num_redundant_experts"),
-        "limits_media": lambda n: any(not count for count in (n.media or {}).values()),
+        "limits_media": lambda n: any(
+            count == 0 for name, count in (n.media or {}).items() if name.startswith("image")
+        ),
         "draft_tp": lambda n: 1 if (n.speculation or {}).get("draft_tensor_parallel_size") == 1 else n.tp,
         "padded_vocabulary": lambda n: -(-n.vocabulary // 64) * 64,
     },
@@ -141,7 +143,9 @@ VLLM = Engine(
             lambda n: _splits_tower(n, _SPLIT_WITH_MLP),
         ),
         divides("tp", "mamba_heads", "mamba/mamba_mixer2.py:323"),
-        divides("tp", "mamba_groups", "mamba/mamba_mixer2.py:327", lambda n: n.mamba_groups > 1),
+        divides(
+            "tp", "mamba_groups", "mamba/mamba_mixer2.py:327", lambda n: n.mamba_heads and n.mamba_groups > 1
+        ),
         divides("tp", "linear_value_heads", "mamba/mamba_utils.py:284"),
         divides("draft_tp", "draft_heads", "config/speculative.py:1991"),
         keeps_whole("tp", "mlp", "mlp_group", "quantization/auto_awq.py:820"),

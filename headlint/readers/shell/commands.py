@@ -323,17 +323,17 @@ class SimpleCommands(Expander, ABC):
     def _external(self, words: Sequence[Text], given: Text | None) -> None:
         names = [posixpath.basename(word.chars) for word in words]
         carrier = next((index for index, name in enumerate(names) if name in _CARRIERS), None)
-        if given and given.chars.startswith("#!"):  # A script that is written out, to be run later.
+        if (
+            names[0] == "cat" and given and given.chars.startswith("#!")
+        ):  # A script that is written out, to be run later.
             self._inner(given, (), ())
-        elif names[0] in _PASSIVE:
+        if names[0] in _PASSIVE:
             return
-        elif carrier is not None and (found := _script(words, carrier, given)):
+        environment, folder = self.variables.environment(), (self.variables.get("PWD") or EMPTY).known or "."
+        self.allowance.expand(len(environment))
+        self.commands.append(Command(words, environment, folder, self._outer, self._mounts))
+        if carrier is not None and (found := _script(words, carrier, given)):
             self._inner(found[0], words[:carrier], found[1])
-        else:
-            folder = (self.variables.get("PWD") or EMPTY).known or "."
-            environment = self.variables.environment()
-            self.allowance.expand(len(environment))
-            self.commands.append(Command(words, environment, folder, self._outer, self._mounts))
 
     def _inner(self, script: Text, before: Sequence[Text], arguments: Sequence[Text]) -> None:
         variables = Variables.exporting(self.variables.environment())
@@ -356,12 +356,11 @@ def _operands(words: Sequence[Text], default: Text) -> list[Text]:
 
 def _script(words: Sequence[Text], carrier: int, given: Text | None) -> tuple[Text, Sequence[Text]] | None:
     """The script that `bash -c`, `ssh` and the like are given, and its arguments."""
-    shell = posixpath.basename(words[carrier].chars) in _SHELLS
-    for index, word in enumerate(words[carrier + 1 :], carrier + 1):
-        if shell and re.fullmatch(r"-[a-z]*c[a-z]*", words[index - 1].chars) and word.chars != "--":
-            return word, words[index + 2 :]
-        if shell and word.chars == "--" and words[index + 1 :]:
-            return words[index + 1], words[index + 3 :]
-        if not shell and len(word.chars.split()) > 2:
-            return word[len("--wrap=") :] if word.chars.startswith("--wrap=") else word, ()
+    rest = words[carrier + 1 :]
+    if posixpath.basename(words[carrier].chars) in _SHELLS:
+        option = next((n for n, word in enumerate(rest) if re.fullmatch(r"-[a-z]*c[a-z]*", word.chars)), None)
+        if operands := [] if option is None else [word for word in rest[option + 1 :] if word.chars != "--"]:
+            return operands[0], operands[2:]
+    elif len((longest := max(rest, key=len, default=EMPTY)).chars.split()) > 2:
+        return longest[len("--wrap=") :] if longest.chars.startswith("--wrap=") else longest, ()
     return (given, ()) if given else None
