@@ -5,7 +5,8 @@ That is often deliberate, as in Qwen3, Gemma and Mistral Small, and is then only
 when the size is the family's default. It is an error where the family crashes on the difference
 (StableLM) or refuses the key (Falcon). It is a warning where the family ignores the key
 (GPT-NeoX), and where attention is over 16 times as wide as the model: published models reach
-9, so that is a head size left behind when the model was shrunk. A clash that breaks only a vision
+9, so that is a head size left behind when the model was shrunk (a note in a file named as a test,
+which is meant to be tiny). A clash that breaks only a vision
 or audio tower is a warning too, since the model still runs on text.
 
 ## Fix safety
@@ -13,6 +14,7 @@ Safe where an ignored key is removed. Unsafe where the projections change shape.
 """
 
 from collections.abc import Iterator
+from re import findall
 
 from headlint.api import Attention, Context, Example, Finding, Origin, Quantity, Severity, rule
 
@@ -23,6 +25,7 @@ EXAMPLES = [
 ]
 
 _WIDEST_PLAUSIBLE = 16
+_TEST_WORDS = {"test", "smoke", "debug", "dummy"}
 _CLASHES = ("stated-agrees", "stated-rotary-agrees", "stated-axial-agrees", "stated-rotary-fits")
 
 
@@ -81,7 +84,8 @@ def _deliberate(attention: Attention, width: Quantity, heads: Quantity, size: Qu
         )
     elif inner > _WIDEST_PLAUSIBLE * width.value:
         message = f"{makes}, which looks left over from a larger model; width / heads is {quotient}"
-        yield Finding(message, at, related, repairs, Severity.WARNING)
+        on_purpose = _TEST_WORDS & set(findall("[a-z]+", attention.document.file.disk.name.lower()))
+        yield Finding(message, at, related, repairs, None if on_purpose else Severity.WARNING)
     elif width.value % heads.value:
         yield Finding(makes, at, related)
     elif size.written or heads.written or width.written:

@@ -3,7 +3,8 @@
 ## Why it matters
 Flash kernels work in multiples of 8. Given another size, FlashAttention 2 and PyTorch copy the
 tensors to pad them, and FlashAttention 3, cuDNN and most serving kernels refuse. That is a
-warning, except in a toy model under 256 wide.
+warning, except in a toy model under 256 wide. In a recipe with no `model_type` that names no flash
+kernel it is a note.
 
 Sizes such as 80, 96 and 512 are used on purpose by published models and get only a note. Name
 what you will run on with `--target`, and `kernel-support` gives its verdict in place of this rule.
@@ -52,6 +53,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
             at=at,
             related={"the width": width if split else None},
             repairs=repairs,
+            severity=None if _may_meet_flash(attention) else Severity.NOTE,
         )
     elif size.value > _LARGEST_FLASH_HEAD:
         message = f"head size {size.value} is above the 256 that FlashAttention 2 and 3 take"
@@ -59,3 +61,17 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
     elif size.value > 64 and size.value % 64 and attention.modality == "text":
         message = f"head size {size.value} suits FlashAttention 2 and 3, but not FlashInfer"
         yield Finding(f"{message}; `--target` checks a kernel", at, severity=Severity.NOTE)
+
+
+def _may_meet_flash(attention: Attention) -> bool:
+    """Anyone may serve a checkpoint, and code picks its kernel elsewhere. A recipe says what it runs on."""
+    document = attention.document
+    return bool(attention.model_type) or document.format == "python" or _names_flash(document.data)
+
+
+def _names_flash(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(_names_flash(item) or (item and _names_flash(name)) for name, item in value.items())
+    if isinstance(value, list):
+        return any(map(_names_flash, value))
+    return isinstance(value, str) and "flash" in value.lower()

@@ -23,8 +23,8 @@ def test_every_spelling_gets_past_the_readers_and_is_judged(tmp_path, name):
 
 
 def test_a_name_for_code_only_is_not_read_from_a_config(tmp_path):
-    assert "hidden_dim" in IN_CODE["width"]
-    assert rules(tmp_path, "model.json", {"hidden_dim": 100, "n_heads": 8}) == []
+    assert "latent_dim" in IN_CODE["width"]
+    assert rules(tmp_path, "model.json", {"latent_dim": 100, "n_heads": 8}) == []
 
 
 def test_word_vectors_are_not_taken_for_the_width(tmp_path):

@@ -11,6 +11,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 from headlint.core.text import Span, TextFile
 
 KeyPath = tuple[str | int, ...]
+# A longer list is data, not a list of models.
+MOST_LISTED = 500
 
 
 class Missing(Enum):
@@ -35,10 +37,10 @@ class Locator(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Document:
-    """A mapping from a JSON file, a YAML document, a Python construct such as a call, or a command."""
+    """A mapping from a JSON, YAML or TOML file, a Python construct such as a call, or a command."""
 
     file: TextFile
-    format: Literal["json", "yaml", "python", "command"]
+    format: Literal["json", "yaml", "toml", "python", "command"]
     data: Mapping[str, Any]
     locator: Locator
     # Tells the documents of one file apart. It is part of fingerprints, so it holds no line number.
@@ -90,6 +92,11 @@ class Key:
         return (self[step] for step in steps)
 
     def dotted(self, name: str) -> Key:
+        """The key of that very name, or else a path: `a.b`, `a.0`, `../a`."""
+        if name.startswith("../"):
+            return self.parent.dotted(name[3:])
+        if "." in name and self[name].written:
+            return self[name]
         steps = (int(step) if step.isdecimal() else step for step in name.split("."))
         return Key(self.document, (*self.path, *steps))
 

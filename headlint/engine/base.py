@@ -14,7 +14,7 @@ from headlint.core.settings import Settings
 from headlint.core.text import decode
 from headlint.geometry.attention import Attention
 from headlint.geometry.models import Models
-from headlint.readers import json_configs, json_file
+from headlint.readers import json_configs
 from headlint.weights.files import saved_weights
 from headlint.workspace.files import root_of
 from headlint.workspace.git import Revision
@@ -123,7 +123,11 @@ def _geometries_at(revision: Revision, disk: Path, models: Models) -> list[Atten
 def _documents(disk: Path, raw: bytes) -> list[Document]:
     with suppress(Unreadable):
         if disk.name.lower().endswith(".json"):
-            return json_file.parse(decode(disk, raw))
+            return json_configs.parse(decode(disk, raw))
+        if disk.name.lower().endswith(".toml"):
+            from headlint.readers import toml_file
+
+            return toml_file.parse(decode(disk, raw))
         from headlint.readers import yaml_configs, yaml_file
 
         if len(raw) <= yaml_configs.MAX_BYTES:

@@ -62,6 +62,11 @@ class Reader:
 
                 documents, comments = self.workspace.parsed(yaml_configs.read, disk)
                 return Contents(documents, comments=comments).plus(self._read_launches(disk, "yaml"))
+            case "toml":
+                from headlint.readers import toml_configs
+
+                documents, comments = self.workspace.parsed(toml_configs.read, disk)
+                return Contents(documents, comments=comments)
             case "py":
                 return self._read_python(disk)
             case "ipynb":

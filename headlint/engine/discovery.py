@@ -19,7 +19,7 @@ from headlint.workspace.files import Workspace, root_of
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-SUFFIXES = (".json", ".yaml", ".yml", ".py")
+SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".py")
 _TOOL_FOLDERS = {
     ".git",
     ".hg",

@@ -12,7 +12,7 @@ from headlint.core.errors import Unreadable
 from headlint.core.text import TextFile, decode
 from headlint.fixes.edits import applied, clash
 from headlint.fixes.files import EditedFile, LeftAlone
-from headlint.readers import json_file
+from headlint.readers import json_configs, json_file
 from headlint.workspace.files import Workspace, real_path
 
 # Rounds that leave no fewer findings, before fixes are taken to be undoing each other.
@@ -114,8 +114,14 @@ def _parses(disk: Path, raw: bytes) -> bool:
             from headlint.source import parsing
 
             parsing.load(Workspace().edited({disk: raw}), disk, whatever_it_holds=True)
-        elif suffix in ("json", "ipynb"):
+        elif suffix == "json":
+            json_configs.parse(decode(disk, raw))
+        elif suffix == "ipynb":
             json_file.parse(decode(disk, raw))
+        elif suffix == "toml":
+            from headlint.readers import toml_file
+
+            toml_file.parse(decode(disk, raw))
         elif suffix in ("yaml", "yml"):
             from headlint.readers import yaml_file
 

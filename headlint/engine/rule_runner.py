@@ -19,6 +19,7 @@ from headlint.engine.contents import Contents
 from headlint.engine.context import Context
 from headlint.engine.notices import RULE_FAILED
 from headlint.engine.rule import Check
+from headlint.geometry.attention import Attention
 
 
 class Raised(NamedTuple):
@@ -104,7 +105,14 @@ class RuleRunner:
                     span_of(place)
                 if not isinstance(finding.repairs, Sequence) or {*map(type, finding.repairs)} - {Repair}:
                     raise TypeError("`repairs` must be a list of Repair")
-                yield check.rule, Severity(finding.severity or check.severity), finding
+                severity = Severity(finding.severity or check.severity)
+                if (
+                    severity is Severity.ERROR
+                    and isinstance(subject, Attention)
+                    and not subject.stack.certain
+                ):
+                    severity = Severity.WARNING
+                yield check.rule, severity, finding
         except Unreadable as error:  # A file that the rule asked for, such as the weights.
             yield error.rule, Severity.ERROR, Finding(error.message, at=error.span)
         except Exception as error:

@@ -143,7 +143,7 @@ def _container(parent: Key) -> Container:
     found = [Span(span.file, name.start, value.end) for child in parent for name, value in child.places]
     # A merged key is written somewhere else.
     found = sorted((one for one in found if span.start <= one.start < span.end), key=lambda one: one.start)
-    if span.file.text.startswith(("{", "["), span.start):
+    if span.text.startswith(("{", "[")):
         return Container(span, found, "brackets")
     if isinstance(parent.value, list):
         return Container(span, found, "block list")
@@ -183,6 +183,8 @@ def _member(parent: Key, container: Container, model: Place | None, step: str | 
     is_call = container.style == "call"
     if is_call and not step.isidentifier():
         raise Uneditable
-    name = step if is_call else spelled(step, format, model.name.text if model else "")
+    bare = is_call or (format == "toml" and step.isascii() and step.isidentifier())
+    name = step if bare else spelled(step, format, model.name.text if model else "")
     sign = _ASSIGNMENT.match(model.name.file.text, model.name.end) if model and format != "yaml" else None
-    return f"{name}{sign[0] if sign else '=' if is_call else ': '}{text}"
+    usual = "=" if is_call else " = " if format == "toml" else ": "
+    return f"{name}{sign[0] if sign else usual}{text}"

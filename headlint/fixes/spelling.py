@@ -14,11 +14,12 @@ def spelled(value: Any, format: str, like: str = "") -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(spelled(item, format, like) for item in value)}]"
     if isinstance(value, dict):
+        sign = " = " if format == "toml" else ": "
         items = (
-            f"{spelled(name, format, like)}: {spelled(item, format, like)}" for name, item in value.items()
+            spelled(name, format, like) + sign + spelled(item, format, like) for name, item in value.items()
         )
         return f"{{{', '.join(items)}}}"
-    if not isinstance(value, str | int | float | None):
+    if not isinstance(value, str | int | float | None) or (value is None and format == "toml"):
         raise Uneditable
     if format == "python":
         from headlint.fixes.python import literal

@@ -37,7 +37,7 @@ class Quantity:
         return self.key.span
 
     def set(self, value: int) -> Repair:
-        return self.key.set(value)
+        return self.key.set(str(value) if self.written and isinstance(self.key.value, str) else value)
 
 
 class Entry(NamedTuple):

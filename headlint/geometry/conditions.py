@@ -39,8 +39,8 @@ def _met(condition: str, block: Key) -> bool | None:
 def _look_up(name: str, block: Key) -> Any:
     if name == ".":
         return block.name
-    if name.startswith("../"):
-        return block.parent.dotted(name[3:]).value if block.path else ABSENT
+    if name.startswith("../") and not block.path:
+        return ABSENT
     if name.startswith("/"):
         return block.document.root.dotted(name[1:]).value
     return block.dotted(name).value

@@ -8,10 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from headlint.core.document import UNKNOWN, Document, Key
-from headlint.geometry import conditions, entries, generic, table
+from headlint.core.document import MOST_LISTED, UNKNOWN, Document, Key
+from headlint.geometry import conditions, generic, table
 from headlint.geometry.family import Family, Role, Stack
-from headlint.geometry.spellings import CORE_ROLES
 
 Blocks = list[tuple[Key, Family | None]]
 Dialect = dict[str, Any]
@@ -69,11 +68,13 @@ def _search(block: Key, data: Any, class_reader: ClassReader | None) -> Blocks |
         family = _target_family(block, data.get("_target_"), class_reader)
         if not family and (dialect := _dialect_of(block, data)) and not (family := _family(dialect, block)):
             return []
-    # In JSON, lists are data; a recipe may list several models.
-    kinds = (dict, list) if block.document.format == "yaml" else dict
+    elif len(data) > MOST_LISTED:
+        return None
     items = data.items() if isinstance(data, dict) else enumerate(data)
     inner = [
-        (step, _search(block[step], value, class_reader)) for step, value in items if isinstance(value, kinds)
+        (step, _search(block[step], value, class_reader))
+        for step, value in items
+        if isinstance(value, dict | list)
     ]
     if family is None and all(found is None for _, found in inner):
         return None
@@ -82,7 +83,7 @@ def _search(block: Key, data: Any, class_reader: ClassReader | None) -> Blocks |
     for step, found in inner:
         if found is not None:
             listed += found
-        elif isinstance(step, str) and isinstance(data[step], dict):
+        elif isinstance(data[step], dict) or not family:
             listed.append((block[step], None))
     return listed
 
@@ -101,8 +102,19 @@ def _target_family(block: Key, target: object, class_reader: ClassReader | None)
         family = measured.family(measured.model_type_of(target.rpartition(".")[2]))
     else:
         family = class_reader(target, block.document.file.disk.parent) if class_reader else None
+        if family and not _is_followed(family) and generic.family_for(block):
+            return None
     partial = block["_partial_"].value is True or block["_args_"].written
     return _without_defaults(family, block) if family and (partial or _inherits(block)) else family
+
+
+def _is_followed(family: Family) -> bool:
+    """Whether the class was seen to work out a head size. If not, the keys alone say more."""
+    return any(
+        (stack.keys.get("width") or stack.keys.get("head_dim"))
+        and stack.defaults.get("head_dim") is not UNKNOWN
+        for stack in family.stacks
+    )
 
 
 def _family(dialect: Dialect, block: Key) -> Family | None:
@@ -138,7 +150,7 @@ def _with_variants(dialect: Dialect, block: Key) -> Dialect:
 
 def _stack(entry: Dialect, name: str, index: str = "") -> Stack:
     keys = {role: [key.replace("{}", index) for key in names] for role, names in entry["keys"].items()}
-    stack = Stack(
+    return Stack(
         keys,
         name,
         defaults=entry["defaults"],
@@ -147,11 +159,8 @@ def _stack(entry: Dialect, name: str, index: str = "") -> Stack:
         rotary=entry.get("rotary"),
         caches=entry.get("caches"),
         ignored={key: (role, clause) for key, (role, clause) in entry["ignored"].items()},
+        coerces=entry.get("coerces", False),
     )
-    if not entry.get("coerces"):
-        return stack
-    quoted = {role: [*entries.taken(stack, role), "string"] for role in CORE_ROLES if keys.get(role)}
-    return replace(stack, takes={**stack.takes, **quoted})
 
 
 def _inherits(block: Key) -> bool:

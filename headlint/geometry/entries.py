@@ -30,6 +30,11 @@ def is_count(value: object) -> bool:
     return type(value) is int and 0 < value <= LARGEST_COUNT
 
 
+def unquoted(value: Any) -> Any:
+    """32 for "32". Any other value stays as it is."""
+    return int(value) if isinstance(value, str) and value.isdecimal() and len(value) < 19 else value
+
+
 def kind_of(value: object) -> str:
     """The name that `Stack.takes` has for a value that is not a positive integer."""
     if type(value) is int and value <= 0:
@@ -50,7 +55,7 @@ def taken(stack: Stack, role: Role) -> Sequence[str]:
 
 
 def invalid(key: Key, role: Role, stack: Stack) -> Iterator[Entry]:
-    value = key.value
+    value = unquoted(key.value) if stack.coerces else key.value
     if is_count(value) or value is UNKNOWN or not key.written:
         return
     kind = kind_of(value)

@@ -113,6 +113,10 @@ class Stack:
     ties: Sequence[Tie] = ()
     # Keys that the loader knows and does not read here, with their role and a clause that says when.
     ignored: Mapping[str, tuple[Role, str]] = field(default_factory=dict)
+    # Whether "32" is read as 32.
+    coerces: bool = False
+    # False if the keys were recognised by names that often mean something else. Nothing is an error then.
+    certain: bool = True
 
 
 @dataclass(frozen=True)

@@ -2,85 +2,164 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeGuard
 
 from headlint.core.document import UNKNOWN, Key
+from headlint.geometry import entries, qualified
 from headlint.geometry.family import Family, Role, Stack
+from headlint.geometry.qualified import Qualified
 from headlint.geometry.spellings import (
     AMBIGUOUS,
     CORE_ROLES,
-    IN_CODE,
     IN_CONFIGS,
+    NOT_ATTENTION,
     OVERRIDES,
     SPELLINGS,
-    with_prefix,
+    WIDTH_BESIDE,
 )
 
 # A mapping this large is a vocabulary, in which "heads" and "width" are just words.
 _MOST_KEYS = 1000
-_PREFIXES = ("encoder", "decoder", "vt")
-_HEAD_KEYS = {"": IN_CONFIGS["heads"], **{prefix: with_prefix(prefix, "heads") for prefix in _PREFIXES}}
-_ANY_HEAD_KEY = frozenset(name for names in _HEAD_KEYS.values() for name in names)
-# Beside `hidden_dim`, a key such as `emb_dim` may size the word vectors alone, and either can be the width.
-_RIVAL_WIDTHS = frozenset(IN_CODE["width"]) - set(IN_CONFIGS["width"])
-_SURER_WIDTHS = tuple(
-    name for name in IN_CONFIGS["width"] if name in SPELLINGS["width"] or name not in AMBIGUOUS
-)
+# Stacks that have the block's own width and depth unless they state theirs.
+_HALVES = ("encoder", "decoder", "vt", "enc", "dec")
+_OVERRIDING = frozenset(override.key for override in OVERRIDES)
 PLAIN = Stack(IN_CONFIGS, overrides=OVERRIDES)
+
+Written = dict[Role, list[Qualified]]
 
 
 def family_for(block: Key) -> Family | None:
-    """None unless the block has a head count, and a width or the marks of a model config."""
+    """None unless the block has a head count, and a width, KV heads or the marks of a model config."""
     data = block.value
     if not isinstance(data, dict):
         return None
     if isinstance(data.get("_class_name"), str):
         return _diffusers(data)
     named = isinstance(data.get("model_type"), str)
-    if _ANY_HEAD_KEY.isdisjoint(data) or (len(data) > _MOST_KEYS and not named):
+    if (len(data) > _MOST_KEYS and not named) or not any("head" in str(name).lower() for name in data):
         return None
-    stacks = [
-        _stack(prefix, data) for prefix, names in _HEAD_KEYS.items() if any(name in data for name in names)
-    ]
-    found = [stack for stack in stacks if named or _is_model(stack, data)]
-    return Family("", found) if found else None
+    stacks = list(_stacks(data, named=named))
+    return Family("", stacks) if stacks else None
 
 
-def _stack(prefix: str, data: dict[str, Any]) -> Stack:
-    widths = IN_CONFIGS["width"] if _RIVAL_WIDTHS.isdisjoint(data) else _SURER_WIDTHS
-    stack = replace(PLAIN, keys={**IN_CONFIGS, "width": widths})
-    if prefix:
-        own = {role: with_prefix(prefix, role) for role in CORE_ROLES}
-        keys = {**own, "width": own["width"] + widths, "layers": own["layers"] + IN_CONFIGS["layers"]}
-        stack = Stack(keys, name=prefix, caches=None if prefix == "decoder" else False)
-    elif "embed_dim" in data and "hidden_size" in data and "patch_size" in data:
+def _stacks(data: dict[str, Any], *, named: bool) -> Iterator[Stack]:
+    towers: dict[tuple[str, str], Written] = {}
+    parsed = (qualified.parse(name) for name in data if isinstance(name, str) and name not in _OVERRIDING)
+    for key in sorted(filter(None, parsed), key=lambda key: key.rank):
+        towers.setdefault((key.path, key.tower), {}).setdefault(key.role, []).append(key)
+    for (path, tower), own in sorted(towers.items(), key=lambda item: _order(*item[0])):
+        if "heads" not in own or NOT_ATTENTION.search(f"{path} {tower}"):
+            continue
+        heads, count = own["heads"][0], entries.unquoted(data[own["heads"][0].key])
+        usual = not path and (not tower or (tower in _HALVES and heads.spelling in SPELLINGS["heads"]))
+        if not (usual or entries.is_count(count) or _are_counts(count)):
+            continue
+        written = dict(own)
+        if tower in _HALVES:
+            for role in ("width", "layers"):
+                written[role] = own.get(role, []) + towers.get((path, ""), {}).get(role, [])
+        written["width"] = _widths(written, data)
+        if (named and usual) or _is_model(written, data):
+            stack = _stack(written, data, ".".join(filter(None, (path, tower))))
+            if named and usual:
+                yield replace(stack, certain=all(map(_is_plain, written.get("kv_heads", [])[:1])))
+            else:
+                # KV heads or a width are what make a key such as `num_heads` attention.
+                telling = written.get("kv_heads") or written["width"]
+                yield replace(stack, certain=_is_plain(telling[0]), coerces=_is_quoted(written, data))
+
+
+def _order(path: str, tower: str) -> tuple[str, int, str]:
+    known = ("", *_HALVES)
+    return path, known.index(tower) if tower in known else len(known), tower
+
+
+def _widths(written: Written, data: dict[str, Any]) -> list[Qualified]:
+    """A well-known key is the width. Of rarer ones any may be, so one that the heads divide comes first."""
+    heads, widths = written["heads"][0], written.get("width", [])
+    if widths and (widths[0].spelling in SPELLINGS["width"] or widths[0].spelling not in AMBIGUOUS):
+        return widths
+    beside = WIDTH_BESIDE.get(heads.key, ())
+    widths = widths + [Qualified("", "", "width", name, name) for name in beside if name in data]
+    count = entries.unquoted(data[heads.key])
+
+    def uneven(key: Qualified) -> bool:
+        width = entries.unquoted(data[key.key])
+        return width is not UNKNOWN and not (_are_counts([width, count]) and width % count == 0)
+
+    return sorted(widths, key=uneven)[:1]
+
+
+def _stack(written: Written, data: dict[str, Any], name: str) -> Stack:
+    keys: dict[Role, tuple[str, ...]] = {
+        role: tuple(key.key for key in found) for role, found in written.items() if found
+    }
+    if name:
+        # A key that is added must have the same prefix.
+        keys = {role: (f"{name}_{SPELLINGS[role][0]}",) for role in CORE_ROLES} | keys
+        stack = Stack(keys, name=name, caches=None if name.startswith("dec") or "." in name else False)
+    else:
+        stack = replace(PLAIN, keys={**IN_CONFIGS, **keys})
+    if not name and "embed_dim" in data and "hidden_size" in data and "patch_size" in data:
         # In such vision towers `hidden_size` is the size of the output.
-        stack = replace(stack, keys={**IN_CONFIGS, "width": ("embed_dim",)})
-    if "depths" in data and isinstance(data.get("num_heads"), list):
-        stack = replace(stack, keys={**stack.keys, "layers": ("depths",)}, doubles_width=True)
+        stack = replace(stack, keys={**stack.keys, "width": ("embed_dim",)})
+    heads = data[keys["heads"][0]]
+    if isinstance(heads, list) and (depths := _stage_depths(written, data)):
+        # Where the heads do not grow from stage to stage, neither does the width.
+        grows = _are_counts(heads) and heads[0] < heads[-1]
+        listed = any(isinstance(data[key], list) for key in keys.get("width", ()))
+        stack = replace(stack, keys={**stack.keys, "layers": (depths,)}, doubles_width=grows and not listed)
     return stack
 
 
-def _is_model(stack: Stack, data: dict[str, Any]) -> bool:
+def _is_plain(key: Qualified) -> bool:
+    return key.spelling not in AMBIGUOUS and key.tower in ("", *_HALVES)
+
+
+def _is_quoted(written: Written, data: dict[str, Any]) -> bool:
+    """One string among numbers is a slip. Where all are strings, the loader must convert them."""
+    read = (found[0] for role, found in written.items() if found and role in CORE_ROLES)
+    return not any(type(data[key.key]) is int for key in read)
+
+
+def _stage_depths(written: Written, data: dict[str, Any]) -> str | None:
+    lists = (key for key in written.get("layers", ()) if key.spelling.startswith("depth"))
+    return next((key.key for key in lists if isinstance(data[key.key], list)), None)
+
+
+def _are_counts(values: object) -> TypeGuard[list[int]]:
+    return isinstance(values, list) and bool(values) and all(map(entries.is_count, values))
+
+
+def _is_model(written: Written, data: dict[str, Any]) -> bool:
     """Schemas, search spaces and translations use the same words, but not with numbers."""
 
-    def numeric(role: Role) -> list[str]:
-        return [
-            name
-            for name in stack.keys[role]
-            if type(data.get(name)) in (int, float) or data.get(name) is UNKNOWN
-        ]
+    def values(role: Role) -> list[Any]:
+        return [entries.unquoted(data[key.key]) for key in written.get(role, ())]
 
-    def written(role: Role) -> list[str]:
-        return [name for name in stack.keys[role] if name in data and not isinstance(data[name], dict | list)]
+    def numeric(role: Role) -> bool:
+        return any(type(value) in (int, float) or value is UNKNOWN for value in values(role))
 
-    widths, heads = written("width"), written("heads")
-    if not widths or not heads or not (numeric("width") or numeric("heads")):
+    def scalar(role: Role) -> bool:
+        return any(not isinstance(value, dict | list) for value in values(role))
+
+    heads, widths = values("heads")[0], values("width")
+    if _are_counts(heads):  # One for each stage or layer, if another list says as much.
+        others = [*widths, *values("kv_heads"), data.get(_stage_depths(written, data) or "")]
+        return any(_are_counts(other) and len(other) == len(heads) for other in others)
+    if not scalar("heads"):
+        return False
+    if numeric("heads") and any(map(entries.is_count, values("kv_heads"))):
+        return True
+    if not scalar("width") or not (numeric("width") or numeric("heads")):
         return False
     # "width" and "heads" alone also describe a disk or a coin toss.
-    vague = heads == ["heads"] and set(widths) <= AMBIGUOUS
-    return not vague or bool(numeric("layers") or numeric("head_dim"))
+    vague = all(key.spelling in ("heads", "head", "head_count") for key in written["heads"]) and all(
+        key.spelling in AMBIGUOUS for key in written["width"]
+    )
+    return not vague or numeric("layers") or numeric("head_dim")
 
 
 def _diffusers(data: dict[str, Any]) -> Family | None:

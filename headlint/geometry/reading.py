@@ -50,7 +50,8 @@ class Reading:
         )
 
     def value(self, role: Role) -> Any:
-        return self.key(role).value if self.keys(role) else self.stack.defaults.get(role, ABSENT)
+        value = self.key(role).value if self.keys(role) else self.stack.defaults.get(role, ABSENT)
+        return entries.unquoted(value) if self.stack.coerces else value
 
     def unset(self, role: Role) -> bool:
         """Whether the loader is left to derive this quantity."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from headlint.core.document import UNKNOWN, Document, Key
+from headlint.core.document import MOST_LISTED, UNKNOWN, Document, Key
 from headlint.geometry import dialects, entries, generic, table
 from headlint.geometry.attention import Attention, Entry
 from headlint.geometry.build import build
@@ -38,37 +38,38 @@ def _search(block: Key, measured: Table, parent_type: object = None) -> Iterator
     model_type = block["model_type"].value
     # Vision towers often repeat the type of their parent.
     family = None if model_type == parent_type else measured.family(model_type)
+    if family and not _is_model(block, family):
+        family = None
     if isinstance(block["auto_map"].value, dict) and block["auto_map"].value:
         yield from _remote(block, family, measured)
         return
-    if family and not _is_model(block, family):
-        family = None
-    if family:
-        yield from _members(block, family, measured)
-    elif plain := generic.family_for(block):
-        yield from _members(block, plain, measured)
-    for child in _children(block):
+    if reader := family or generic.family_for(block):
+        yield from _members(block, reader, measured)
+    # The lists of a model describe its layers. Any other may list models.
+    for child in _children(block, lists=not reader and not isinstance(model_type, str)):
         if not family or child.name not in family.towers:
             yield from _search(child, measured, model_type)
 
 
 def _is_model(block: Key, family: Family) -> bool:
-    """Training arguments and benchmark results name a `model_type` too."""
+    """Training arguments, benchmark results and tables of tensor names have a `model_type` too."""
     data, document = block.value, block.document
-    if document.format == "python" or "architectures" in data or "transformers_version" in data:
+    if document.format == "python" or "transformers_version" in data:
         return True
     if not block.path and document.file.disk.name == "config.json":
         return True
-    names = [
-        name for stack in family.stacks for role in ("width", "heads") for name in stack.keys.get(role, ())
-    ]
+    roles = CORE_ROLES if "architectures" in data or "auto_map" in data else ("width", "heads")
+    names = [name for stack in family.stacks for role in roles for name in stack.keys.get(role, ())]
     return any(name in data for name in (*names, *family.towers))
 
 
-def _children(block: Key) -> Iterator[Key]:
-    for name, value in block.value.items():
-        if isinstance(value, dict) and name != "per_layer_config":
-            yield block[name]
+def _children(block: Key, *, lists: bool = False) -> Iterator[Key]:
+    data = block.value
+    if isinstance(data, list) and len(data) > MOST_LISTED:
+        return
+    for step, value in data.items() if isinstance(data, dict) else enumerate(data):
+        if isinstance(value, (dict, list) if lists else dict) and step != "per_layer_config":
+            yield block[step]
 
 
 def _members(block: Key, family: Family, measured: Table) -> Iterator[Attention]:

@@ -19,11 +19,12 @@ _MARKS = _AMBIGUOUS + _RARE + _ONLY_IN_CODE
 # Per role, the winner first. Dots reach into nested blocks.
 _KEYS: dict[Role, str] = {
     "width": """qkv_hidden_size~ hidden_size d_model n_embd n_embed dim? embed_dim? model_dim? width?
-        dim_model~ model_dimension~ emb_dim?~ embed_dims?! embed_size?! emb_size?~ embedding_dim?~
-        latent_dim?! d_embed?~ n_state?! hidden_dim?! hidden?!""",
+        dim_model~ model_dimension~ emb_dim?~ embed_dims?~ embed_size?~ emb_size?~ embedding_dim?~
+        n_emb?~ attention_dim?~ attn_dim?~ attention_size?~ embedding_size?~ hidden_channels?~
+        hidden_units?~ latent_dim?! d_embed?~ n_state?! hidden_dim?~ hidden?!""",
     "heads": """num_attention_heads num_heads? n_heads n_head nhead attention_heads num_query_heads heads?
         num_head~ nheads~ head_num~ num_attn_heads~ n_attention_heads~ num_q_heads~
-        n_q_heads~ n_query_heads~ attn_heads~ attention_head~ head_count?~""",
+        n_q_heads~ n_query_heads~ attn_heads~ attention_head~ attn_head~ num_attention_head~ head_count?~""",
     "kv_heads": """num_key_value_heads num_kv_heads n_kv_heads kv_n_heads n_head_kv num_query_groups
         n_query_groups multi_query_group_num num_attention_groups attn_config.kv_n_heads~
         kv_heads~ n_kv_head~ num_kv_head~ num_heads_kv~ n_key_value_heads~
@@ -33,7 +34,7 @@ _KEYS: dict[Role, str] = {
         hidden_size_per_head~ attention_head_size~ size_per_head~ dim_per_head~ dims_per_head~
         hidden_size_per_attention_head~ headdim?! head_dims?!""",
     "layers": """num_hidden_layers num_layers? n_layers n_layer depth? layers? num_transformer_layers~
-        depths?~ num_layer?~ nlayers?~ num_blocks?! n_blocks?!""",
+        depths?~ num_layer?~ nlayers?~ num_hidden_layer~ num_blocks?! n_blocks?!""",
     "value_dim": "v_head_dim",
     "nope_dim": "qk_nope_head_dim",
     "rope_dim": "qk_rope_head_dim",
@@ -48,6 +49,18 @@ _KEYS: dict[Role, str] = {
     "scale": "attention_multiplier softmax_scale attn_config.softmax_scale",
     "scale_base": "query_pre_attn_scalar",
 }
+# Too short to tell alone, but read where a tower's name joins them: `encoder_head`, `n_text_state`.
+WITH_A_TOWER: dict[Role, tuple[str, ...]] = {
+    "width": ("n_state", "hidden"),
+    "heads": ("head",),
+    "layers": ("layer",),
+}
+# Widths only beside that spelling of the heads, as in speech recipes.
+WIDTH_BESIDE = {"attention_heads": ("output_size",)}
+# Heads whose name has one of these words do not split a width for softmax attention.
+NOT_ATTENTION = re.compile(
+    r"(?<![a-z])(?:mamba|ssm|linear|gdn|gla|rwkv|index|indexer|medusa|engram|mtp|gat)(?![a-z])"
+)
 # A rare word names a kind of model, which may be the whole checkpoint and not one tower of it.
 _WORDS: dict[Modality, str] = {
     "text": "text language llm lm",
@@ -75,7 +88,7 @@ IN_CODE = {
 }
 AMBIGUOUS = frozenset(
     name.rstrip(_MARKS) for row in _KEYS.values() for name in row.split() if _AMBIGUOUS in name
-)
+).union(*WITH_A_TOWER.values(), *WIDTH_BESIDE.values())
 # The words that say a modality outright, even in the name of a saved tensor.
 MODALITY_WORDS = _meanings(without=_RARE)
 _TELLING_WORDS = _meanings(without=_AMBIGUOUS)

@@ -6,9 +6,10 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from headlint.core.document import Document, KeyPath, Place
+from headlint.core.document import MOST_LISTED, Document, KeyPath, Place
 from headlint.core.errors import Malformed, not_checked
 from headlint.core.text import Span, TextFile
 
@@ -18,8 +19,12 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _DECODER = json.JSONDecoder()
 
 
-def parse(file: TextFile) -> list[Document]:
-    """The file's top-level object; none if it holds something else."""
+def parse(file: TextFile, *, items: bool = False, relaxed: bool = False) -> list[Document]:
+    """The file's top-level object, or with `items` the objects of its top-level list.
+
+    `relaxed` allows comments and trailing commas.
+    """
+    text = _without_extensions(file.text) if relaxed else file.text
     repeats: dict[int, tuple[dict[str, Any], list[str]]] = {}
 
     def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -31,7 +36,7 @@ def parse(file: TextFile) -> list[Document]:
         return built
 
     try:
-        data = json.loads(file.text, object_pairs_hook=mapping)
+        data = json.loads(text, object_pairs_hook=mapping)
         containers = list(_containers(data))
     except json.JSONDecodeError as error:
         raise _explain(file, error) from None
@@ -39,12 +44,43 @@ def parse(file: TextFile) -> list[Document]:
         raise not_checked(file.disk, f"it nests deeper than {MAX_DEPTH} levels") from None
     except ValueError:
         raise not_checked(file.disk, "it holds a number with more digits than Python will read") from None
-    if not isinstance(data, dict):
-        return []
     repeated = [
         (*path, name) for path, found in containers if id(found) in repeats for name in repeats[id(found)][1]
     ]
-    return [Document(file, "json", data, JsonLocator(file), repeated=tuple(repeated))]
+    locator = JsonLocator(file, text)
+    if isinstance(data, dict):
+        return [Document(file, "json", data, locator, repeated=tuple(repeated))]
+    if not items or not isinstance(data, list) or len(data) > MOST_LISTED:
+        return []
+    return [
+        Document(
+            file,
+            "json",
+            item,
+            _ItemLocator(locator, index),
+            f"item {index + 1}",
+            tuple(path[1:] for path in repeated if path[0] == index),
+        )
+        for index, item in enumerate(data)
+        if isinstance(item, dict)
+    ]
+
+
+def _without_extensions(text: str) -> str:
+    """Spaces take their place, so that no offset changes."""
+    for pattern in (r"//[^\r\n]*|/\*.*?(?:\*/|\Z)", r",(?=\s*+[\]}])"):
+        found = re.compile(rf'("(?:[^"\\]|\\.)*+"?)|{pattern}', re.DOTALL)
+        text = found.sub(lambda match: match[1] or " " * len(match[0]), text)
+    return text
+
+
+class _ItemLocator(NamedTuple):
+    whole: JsonLocator
+    item: int
+
+    def places(self, path: KeyPath) -> list[Place]:
+        found = self.whole.places((self.item, *path))
+        return found if path else [Place(replace(value, end=value.start + 1), value) for _, value in found]
 
 
 def _containers(data: Any) -> Iterator[tuple[KeyPath, Any]]:
@@ -81,15 +117,16 @@ def _explain(file: TextFile, error: json.JSONDecodeError) -> Malformed:
 class JsonLocator:
     """Finds keys in text that is known to be valid JSON."""
 
-    def __init__(self, file: TextFile) -> None:
+    def __init__(self, file: TextFile, text: str | None = None) -> None:
         self._file = file
+        self._text = file.text if text is None else text
         self._members: dict[int, dict[str | int, list[Place]]] = {}
 
     def places(self, path: KeyPath) -> list[Place]:
         file = self._file
         start = self._skip(0)
         if not path:
-            return [Place(Span(file, start, start + 1), Span(file, start, len(file.text.rstrip())))]
+            return [Place(Span(file, start, start + 1), Span(file, start, len(self._text.rstrip())))]
         found: list[Place] = []
         for step in path:
             if start not in self._members:
@@ -101,15 +138,15 @@ class JsonLocator:
         return found
 
     def _skip(self, offset: int) -> int:
-        match = _SPACE.match(self._file.text, offset)
+        match = _SPACE.match(self._text, offset)
         return match.end() if match else offset
 
     def _token(self, start: int) -> tuple[Any, Span]:
-        value, end = _DECODER.raw_decode(self._file.text, start)
+        value, end = _DECODER.raw_decode(self._text, start)
         return value, Span(self._file, start, end)
 
     def _scan(self, start: int) -> dict[str | int, list[Place]]:
-        text = self._file.text
+        text = self._text
         members: dict[str | int, list[Place]] = {}
         if text[start] not in "{[":
             return members

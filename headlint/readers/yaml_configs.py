@@ -15,14 +15,14 @@ _SEARCHED_BYTES = 64 << 20
 
 _KEY_END = r"""[\w-]{0,40}["']?[ \t]*:"""
 _WORTH_PARSING = re.compile(
-    rf"(?:head(?!er)|parallel|att(?:n|ention)|\b[tsc]p(?![a-z])|d_model|_target_){_KEY_END}"
+    rf"(?:(?:[hH]ead|HEAD)(?!er|ER)|parallel|att(?:n|ention)|\b[tsc]p(?![a-z])|d_model|_target_){_KEY_END}"
     r"|headlint:[ \t]*ignore"
 )
 _MODEL_KEY = re.compile(
     r"(?:(?:attention|query|\bnum|\bn)[_-]?heads?|(?:tensor|model|sequence)[_-]parallel[_-]size"
     r"""|attn_implementation)["']?[ \t]*:"""
 )
-_HEAD_COUNT = re.compile(r"heads$|n_?head$")
+_HEAD_COUNT = re.compile(r"heads$|n_?head$", re.IGNORECASE)
 _CONFLICT = re.compile(r"^<{7}(?= )", re.MULTILINE)
 _TEMPLATE = re.compile(r"\{\{|\{%|<%")
 

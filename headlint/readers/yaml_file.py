@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from headlint.core.document import UNKNOWN, Document, KeyPath, Place
+from headlint.core.document import MOST_LISTED, UNKNOWN, Document, KeyPath, Place
 from headlint.core.text import Span, TextFile
 from headlint.readers.yaml_nodes import Budget, Composer, Member, Node
 from headlint.readers.yaml_scalars import Reference
@@ -14,19 +14,22 @@ Target = tuple[Node, KeyPath]
 
 
 def parse(file: TextFile) -> list[Document]:
-    """The file's documents that are mappings. Raises `Unreadable`."""
+    """The mappings that are documents, or items of a document that is a list. Raises `Unreadable`."""
     return parse_with_comments(file)[0]
 
 
 def parse_with_comments(file: TextFile) -> tuple[list[Document], list[Span]]:
     """Also the comments that mention headlint."""
     composer, budget = Composer(file), Budget(file)
-    roots = [root for root in composer.roots() if isinstance(root.value, dict)]
+    tops = composer.roots()
+    mappings = [root for root in tops if isinstance(root.value, dict)]
+    lists = [root.value for root in tops if isinstance(root.value, list) and len(root.value) <= MOST_LISTED]
+    items = [item for listed in lists for item in listed if isinstance(item.value, dict)]
+    labelled = [(f"document {n}" if len(mappings) > 1 else "", root) for n, root in enumerate(mappings, 1)]
     documents = []
-    for number, root in enumerate(roots, 1):
+    for label, root in labelled + [(f"item {n}", item) for n, item in enumerate(items, 1)]:
         locator = YamlLocator(file, root)
         data, repeated = locator.expand(budget)
-        label = f"document {number}" if len(roots) > 1 else ""
         documents.append(Document(file, "yaml", data, locator, label, repeated))
     return documents, composer.comments
 
