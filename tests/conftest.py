@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ class Project:
 
     def __init__(self, root, capsys):
         self.root = root
+        # The last run's closing line. `Result.err` is the rest of stderr.
+        self.summary = None
         self._capsys = capsys
 
     def write(self, name, content):
@@ -35,7 +38,10 @@ class Project:
             status = main([str(argument) for argument in arguments])
         except SystemExit as stop:
             status = stop.code
-        return Result(status, *self._capsys.readouterr())
+        out, err = self._capsys.readouterr()
+        closing = re.search(r"(?:Checked|Found) [^\n\x1b]*\n\Z", err)
+        self.summary = closing[0].strip() if closing else None
+        return Result(status, out, err[: closing.start()] if closing else err)
 
     def findings(self, *arguments):
         result = self.run("check", "--output-format", "json", *arguments)

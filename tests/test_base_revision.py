@@ -366,6 +366,7 @@ def test_a_blobless_clone_is_checked_without_its_past(repo, monkeypatch, tmp_pat
     git("clone", "--filter=blob:none", repo.root.as_uri(), tmp_path / "clone")
     monkeypatch.chdir(tmp_path / "clone")
     assert [one["rule"] for one in repo.loud("--base", "HEAD~", *flags)] == ["uneven-kv-groups"]
+    assert "has not fetched the old file" in repo.run("check", "-v", "--base", "HEAD~", *flags).err
 
 
 @pytest.mark.parametrize("driver", ["own", "a=b"])

@@ -2,9 +2,11 @@
 
 import argparse
 import os
+import re
 from dataclasses import fields, replace
+from pathlib import Path
 
-from headlint.core.settings import Settings
+from headlint.core.settings import Settings, compiled
 from headlint.engine import settings_file
 
 
@@ -13,6 +15,9 @@ def add_paths(parser: argparse.ArgumentParser) -> None:
         "paths", nargs="*", metavar="PATH", help="files, folders or hf://org/name[@revision] (default: .)"
     )
     add_settings(parser)
+    parser.add_argument(
+        "--exclude", action="extend", type=_patterns, metavar="PATTERNS", help="skip these paths too"
+    )
     parser.add_argument("--transformers-version", metavar="X.Y", help="the release that loads the configs")
 
 
@@ -60,6 +65,21 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
+def _patterns(text: str) -> list[str]:
+    try:
+        compiled(tuple(patterns := _names(text)))
+    except (ValueError, re.error) as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a pattern: {error}") from None
+    return patterns
+
+
+def _from_root(pattern: str, root: Path) -> str:
+    """A path on the command line starts at the working directory, and one in the settings at their file."""
+    if "/" not in pattern.rstrip("/") or not (path := Path(os.path.abspath(pattern))).is_relative_to(root):  # noqa: PTH100
+        return pattern
+    return f"/{path.relative_to(root).as_posix()}"
+
+
 def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
@@ -74,6 +94,7 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
     # A rule that is asked for by name runs even if the settings ignore it.
     still_ignored = [name for name in saved.ignore if name not in given.get("select", ())]
     given["ignore"] = [*still_ignored, *given.get("ignore", ())]
+    given["exclude"] = [*saved.exclude, *(_from_root(one, saved.root) for one in given.get("exclude", ()))]
     if given.get("plugins_off"):
         given["plugins"] = ()
     # As CI runs pre-commit, HEAD already holds the change.

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from headlint.core.coverage import Audit
 from headlint.core.diagnostic import Diagnostic, Fix, Related, Severity, in_order
 from headlint.core.document import Document, Key
 from headlint.core.errors import Unreadable, bugs_reported
@@ -17,7 +18,9 @@ from headlint.core.finding import Located, span_of
 from headlint.core.settings import Settings
 from headlint.core.text import Span
 from headlint.engine import ignores, registry
+from headlint.engine.contents import Contents
 from headlint.engine.context import Context
+from headlint.engine.coverage import coverage
 from headlint.engine.rule_runner import Raised, RuleRunner
 from headlint.geometry import table
 from headlint.geometry.attention import Attention, Quantity
@@ -29,18 +32,19 @@ class Checker(RuleRunner):
         super().__init__(settings, context)
         self._files = files
 
-    def check(self, disk: Path) -> list[Diagnostic]:
+    def check(self, disk: Path) -> Audit:
         try:
             with bugs_reported(disk):
-                return self._settled(self._check(disk))
+                held = self.context.reader.read(disk)
+                found = self._check(disk, held)
+                return Audit(self._settled(found), coverage(disk, held, found, self.context))
         except Unreadable as error:
-            return self.failed(error)
+            return Audit(self.failed(error), coverage(disk, Contents(), [_failure(error)], self.context))
 
     def failed(self, error: Unreadable) -> list[Diagnostic]:
         return self._settled([_failure(error)])
 
-    def _check(self, disk: Path) -> list[Diagnostic]:
-        held = self.context.reader.read(disk)
+    def _check(self, disk: Path, held: Contents) -> list[Diagnostic]:
         judged: list[tuple[list[Raised], Document | None]] = [
             (self.judge(document), document) for document in held.documents
         ]

@@ -55,6 +55,10 @@ class Context:
         """This geometry at the revision given by `--base`."""
         return self._unedited._base.before(attention) if self._settings.base else None
 
+    def base_lacks(self, disk: Path) -> bool:
+        """Whether a partial clone has not fetched this file as it was at `--base`."""
+        return self._unedited._base.lacks(disk)
+
     @cached_property
     def _base(self) -> Base:
         from headlint.engine.base import Base

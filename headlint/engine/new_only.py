@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from headlint.core.coverage import Audit
 from headlint.core.diagnostic import Diagnostic
 from headlint.core.errors import UsageError
 from headlint.core.settings import Settings
@@ -13,26 +14,26 @@ from headlint.core.text import display_path
 from headlint.workspace.files import Workspace, root_of
 from headlint.workspace.git import Revision
 
-CheckFiles = Callable[[Workspace, list[Path], Settings], list[Diagnostic]]
+CheckFiles = Callable[[Workspace, list[Path], Settings], Audit]
 
 
 def check_against_base(
     workspace: Workspace, files: list[Path], settings: Settings, check_files: CheckFiles
-) -> list[Diagnostic]:
+) -> Audit:
     """The findings in `files`; under `--new-only`, without those that the base revision has too."""
     if not settings.base:
         raise UsageError("--new-only needs --base REF, the revision whose findings are old")
     revisions = _revisions(files, settings.base)
     found = check_files(workspace, files, settings)
-    if not settings.new_only or not found:
+    if not settings.new_only or not found.findings:
         return found
     from headlint.engine.snapshot import snapshot
 
     then = snapshot(revisions, files)
     existed = [file for file in files if then.is_mounted(file) and then.is_file(file)]
     old = check_files(then, existed, replace(settings, base=None, new_only=False))
-    known = {_identity(one) for one in old}
-    return [one for one in found if _identity(one) not in known]
+    known = {_identity(one) for one in old.findings}
+    return Audit([one for one in found.findings if _identity(one) not in known], found.files)
 
 
 def _identity(one: Diagnostic) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from headlint.core.coverage import Audit
 from headlint.core.diagnostic import Diagnostic, in_order
 from headlint.core.errors import Unreadable, bugs_reported
 from headlint.core.settings import Settings
@@ -22,6 +23,10 @@ from headlint.workspace.files import Workspace
 
 
 def check(paths: Sequence[str], settings: Settings, workspace: Workspace | None = None) -> list[Diagnostic]:
+    return audit(paths, settings, workspace).findings
+
+
+def audit(paths: Sequence[str], settings: Settings, workspace: Workspace | None = None) -> Audit:
     table.load(settings.transformers_version)  # An unknown release is refused even if no file needs it.
     if settings.targets or settings.gpu or settings.dtype or settings.hub:
         from headlint.launch.plan import validate
@@ -31,11 +36,13 @@ def check(paths: Sequence[str], settings: Settings, workspace: Workspace | None 
     files = _files(workspace, paths, settings)
     others, failures = _companions(workspace, files, settings)
     files = list(dict.fromkeys([*files, *others]))
-    if not (settings.base or settings.new_only):
-        return in_order([*check_files(workspace, files, settings), *failures])
-    from headlint.engine.new_only import check_against_base
+    if settings.base or settings.new_only:
+        from headlint.engine.new_only import check_against_base
 
-    return in_order([*check_against_base(workspace, files, settings, check_files), *failures])
+        done = check_against_base(workspace, files, settings, check_files)
+    else:
+        done = check_files(workspace, files, settings)
+    return Audit(in_order([*done.findings, *failures]), done.files)
 
 
 def _companions(
@@ -64,12 +71,12 @@ def _launchers(workspace: Workspace, files: list[Path], settings: Settings) -> I
     return launchers(workspace, files, settings)
 
 
-def check_files(workspace: Workspace, files: list[Path], settings: Settings) -> list[Diagnostic]:
+def check_files(workspace: Workspace, files: list[Path], settings: Settings) -> Audit:
     reader = Reader(workspace, settings)
     wanted = any(rule.is_against("kernels") for rule in registry.selected(settings).values())
     measurements = measure_for_check(settings, lambda: _geometries(reader, files)[0]) if wanted else None
     checker = Checker(settings, Context(reader, measurements), files)
-    return in_order(workers.check_all(files, checker.check))
+    return workers.check_all(files, checker.check)
 
 
 def inspect(paths: Sequence[str], settings: Settings) -> tuple[list[Attention], list[Unreadable]]:

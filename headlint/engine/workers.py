@@ -10,10 +10,10 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from headlint.core.diagnostic import Diagnostic
+from headlint.core.coverage import Audit
 from headlint.core.errors import UsageError
 
-Work = Callable[[Path], list[Diagnostic]]
+Work = Callable[[Path], Audit]
 
 # A run that is over this soon, or has so few files left, gains nothing from a pool.
 _SERIAL_SECONDS = 0.15
@@ -27,13 +27,13 @@ _GARBAGE_OBJECTS = 1_500_000
 _work: Work
 
 
-def check_all(files: list[Path], work: Work) -> list[Diagnostic]:
-    found: list[Diagnostic] = []
+def check_all(files: list[Path], work: Work) -> Audit:
+    found = []
     done, next_report, shown = 0, time.monotonic() + _QUIET_SECONDS, False
     try:
         with closing(_batches(files, work)) as batches:
-            for count, diagnostics in batches:
-                found += diagnostics
+            for count, part in batches:
+                found.append(part)
                 done += count
                 if time.monotonic() > next_report and sys.stderr.isatty():
                     print(f"\rChecked {done:,} of {len(files):,} files", end="", file=sys.stderr, flush=True)
@@ -41,10 +41,10 @@ def check_all(files: list[Path], work: Work) -> list[Diagnostic]:
     finally:
         if shown:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-    return found
+    return Audit.joined(found)
 
 
-def _batches(files: list[Path], work: Work) -> Generator[tuple[int, list[Diagnostic]], None, None]:
+def _batches(files: list[Path], work: Work) -> Generator[tuple[int, Audit], None, None]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     deadline = time.monotonic() + _SERIAL_SECONDS
     for index, file in enumerate(files):
@@ -55,7 +55,7 @@ def _batches(files: list[Path], work: Work) -> Generator[tuple[int, list[Diagnos
         yield 1, work(file)
 
 
-def _pooled(files: list[Path], work: Work, cores: int) -> Iterator[tuple[int, list[Diagnostic]]]:
+def _pooled(files: list[Path], work: Work, cores: int) -> Iterator[tuple[int, Audit]]:
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
@@ -92,10 +92,10 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _check_batch(files: list[Path]) -> tuple[int, list[Diagnostic]]:
+def _check_batch(files: list[Path]) -> tuple[int, Audit]:
     found = []
     for file in files:
-        found += _work(file)
+        found.append(_work(file))
         if gc.get_count()[0] > _GARBAGE_OBJECTS:
             gc.collect()
-    return len(files), found
+    return len(files), Audit.joined(found)

@@ -6,10 +6,12 @@ Every run builds one, so the table and the rest are imported only once something
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from headlint.core.document import Document, Key
+from headlint.core.errors import Unreadable
 from headlint.core.settings import Settings
 from headlint.geometry.attention import Attention, Quantity
 from headlint.geometry.models import Models
@@ -136,6 +138,24 @@ class Plan:
         if document.format == "command" and not document.data:
             return [("the script cannot be parsed from here on", document.root)]
         return list(filter(None, (meeting.obstacle() for meeting in self._launched(document))))
+
+    def launches(self, document: Document) -> Iterator[tuple[bool, str]]:
+        """For each launch, whether it was checked; and what it is, or why it was not."""
+        for meeting in self._launched(document):
+            what = f"the {meeting.launch.engine.name} launch on line {meeting.launch.start.span.line}"
+            # The rules on launches report a config that cannot be read.
+            with suppress(Unreadable):
+                if obstacle := meeting.obstacle():
+                    yield False, f"{what}: {obstacle[0]}"
+                elif not meeting.splits:
+                    yield True, f"{what}, which splits nothing"
+                elif meeting.geometries:
+                    yield (
+                        True,
+                        f"{what}, against {meeting.saved.file.path if meeting.saved else 'its own model'}",
+                    )
+                else:
+                    yield False, f"{what}: its model or its sizes are not known"
 
     def overrides(self, document: Document) -> list[tuple[Document, Document, list[Key]]]:
         """Each config that a launch overrides: as saved, as loaded, and the keys that change it."""

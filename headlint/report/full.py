@@ -1,14 +1,13 @@
 """Each finding with its source lines marked. Notes take one line."""
 
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from headlint.core.diagnostic import Diagnostic, Related, Severity
 from headlint.core.settings import Settings
 from headlint.core.text import Span, printable
 from headlint.report.concise import headline, place
-from headlint.report.terminal import counted, paint
+from headlint.report.terminal import paint
 
 # Characters shown on each side of a span, so that a config saved as one line stays readable.
 _MARGIN = 60
@@ -20,14 +19,6 @@ def render(diagnostics: Sequence[Diagnostic], settings: Settings) -> str:
         lines.append(headline(one))
         if one.severity is not Severity.NOTE:
             lines += [*_excerpt(one), ""]
-    counts = Counter(one.severity for one in diagnostics)
-    if counts[Severity.ERROR] or counts[Severity.WARNING]:
-        totals = ", ".join(counted(counts[level], level) for level in reversed(Severity) if counts[level])
-        summary = f"Found {totals}."
-        if fixes := [one.fix for one in diagnostics if one.fix]:
-            flags = "--fix" if all(fix.safe for fix in fixes) else "--fix --unsafe-fixes"
-            summary += f" {len(fixes)} can be fixed with `{flags}`."
-        lines.append(f"{summary} `headlint rule ID` explains a rule.")
     return "".join(f"{line}\n" for line in lines)
 
 

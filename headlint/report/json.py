@@ -5,19 +5,33 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from headlint.core.coverage import Audit
 from headlint.core.diagnostic import Diagnostic
-from headlint.core.settings import Settings
 from headlint.core.text import Span
+from headlint.report.summary import worth_listing
 
 
-def render(diagnostics: Sequence[Diagnostic], settings: Settings) -> str:
-    return dump("findings", [finding(one) for one in diagnostics])
+def report(audit: Audit) -> str:
+    files = [
+        {"path": one.path, "checked": one.checked, "not_checked": one.skipped}
+        for one in worth_listing(audit.files)
+    ]
+    checked = {
+        "models": sum(one.models for one in audit.files),
+        "launches": sum(one.launches for one in audit.files),
+        "python_files": sum(one.python for one in audit.files),
+    }
+    more = f', "checked": {encoded(checked)}, "files": {_rows(files)}'
+    return dump("findings", [finding(one) for one in audit.findings], more)
 
 
-def dump(name: str, rows: Sequence[dict[str, Any]]) -> str:
+def dump(name: str, rows: Sequence[dict[str, Any]], more: str = "") -> str:
     """A versioned report with one row on each line."""
-    body = ",".join(f"\n  {encoded(row)}" for row in rows) + "\n" * bool(rows)
-    return f'{{"version": 1, "{name}": [{body}]}}\n'
+    return f'{{"version": 1, "{name}": {_rows(rows)}{more}}}\n'
+
+
+def _rows(rows: Sequence[dict[str, Any]]) -> str:
+    return "[" + ",".join(f"\n  {encoded(row)}" for row in rows) + "\n" * bool(rows) + "]"
 
 
 def encoded(value: object, indent: int | None = None) -> str:

@@ -77,6 +77,10 @@ class Weights:
         return bool(built and self.layers and built.value != self.layers)
 
     @property
+    def has_shapes(self) -> bool:
+        return bool(self._layer)
+
+    @property
     def width(self) -> int | None:
         return next((side.size for side in _model_sides(self._layer)), None)
 

@@ -72,10 +72,11 @@ class Workspace:
         return self.listing(folder) or {}
 
     def size(self, disk: Path) -> int:
-        return self._store(disk).size(disk)
+        raw = self._unsaved(disk)
+        return self._store(disk).size(disk) if raw is None else len(raw)
 
     def is_file(self, disk: Path) -> bool:
-        return self._store(disk).is_file(disk)
+        return self._store(disk).is_file(disk) or self._unsaved(disk) is not None
 
     def is_folder(self, disk: Path) -> bool:
         return self._store(disk).is_folder(disk)

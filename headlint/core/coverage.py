@@ -1,0 +1,35 @@
+"""What a run looked at, so that "clean" can be told from "never looked"."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from headlint.core.diagnostic import Diagnostic
+
+
+class Coverage(NamedTuple):
+    """One file: how many models and launches in it were checked, and the same in words."""
+
+    path: str
+    models: int = 0
+    launches: int = 0
+    python: bool = False
+    checked: Sequence[str] = ()
+    # What was not checked, and why.
+    skipped: Sequence[str] = ()
+
+
+class Audit(NamedTuple):
+    """The findings in some files, and the coverage of those that are Python or may hold a model."""
+
+    findings: list[Diagnostic]
+    files: list[Coverage]
+
+    @classmethod
+    def joined(cls, parts: Iterable[Audit]) -> Audit:
+        whole = cls([], [])
+        for part in parts:
+            whole.findings.extend(part.findings)
+            whole.files.extend(part.files)
+        return whole

@@ -1,0 +1,88 @@
+"""Puts into words what was checked in one file, and what was not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from headlint.core.coverage import Coverage
+from headlint.core.diagnostic import Diagnostic
+from headlint.core.errors import InternalError, Malformed, Unreadable
+from headlint.core.text import display_path
+from headlint.engine.contents import Contents
+from headlint.engine.context import Context
+from headlint.geometry.attention import Attention
+from headlint.weights.files import has_checkpoint, saved_weights
+
+_FAILURES = (Unreadable.rule, Malformed.rule, InternalError.rule)
+
+# Whether something was checked, and what it is.
+Step = tuple[bool, str]
+
+
+def coverage(disk: Path, held: Contents, found: Sequence[Diagnostic], context: Context) -> list[Coverage]:
+    """Nothing for a file that is not Python and shows no sign of a model."""
+    steps: list[Step] = [(False, _failure(one)) for one in found if one.rule in _FAILURES]
+    models = launches = 0
+    for document in held.documents:
+        geometries = context.resolve(document)
+        launched = list(context.plan.launches(document))
+        models += bool(geometries) and document.format != "command"
+        launches += sum(done for done, _ in launched)
+        steps += [*map(_geometry, geometries), *launched]
+        if geometries and document.format != "command":
+            steps += [*_weights(disk, geometries, context), *_history(disk, context)]
+        elif has_checkpoint(disk.name) and {"model_type", "architectures"} & document.data.keys():
+            steps.append((False, "no attention was found in this config"))
+    if held.sites:
+        steps.append((True, "the code that uses the heads"))
+    if not (python := disk.suffix == ".py") and not steps:
+        return []
+    checked, skipped = (
+        [text for done, text in dict.fromkeys(steps) if done is kind] for kind in (True, False)
+    )
+    return [Coverage(display_path(disk), models, launches, python, checked, skipped)]
+
+
+def _failure(one: Diagnostic) -> str:
+    cause = one.message.removeprefix("not checked: ")
+    return f"line {one.line}: {cause}" if one.span.start else cause
+
+
+def _geometry(attention: Attention) -> Step:
+    name = " ".join(filter(None, [attention.model_type or attention.family.name, attention.component]))
+    heads, kv_heads, size = attention.heads, attention.kv_heads, attention.head_dim
+    if not heads:
+        return False, f"{name or 'a model'}: its head count is not known"
+    numbers = f"{heads.value} heads" + (f" of {size.value}" if size else "")
+    if kv_heads and kv_heads.value != heads.value:
+        numbers += f" over {kv_heads.value} KV"
+    measured = attention.known.loader and not attention.remote
+    how = f"as {attention.family.loader} builds it" if measured else "by arithmetic alone"
+    return True, f"{name or 'a model'}: {numbers}, {how}"
+
+
+def _weights(disk: Path, geometries: Sequence[Attention], context: Context) -> Iterator[Step]:
+    if not has_checkpoint(disk.name):
+        return
+    if not (names := saved_weights(disk.name, context.reader.workspace.names(disk.parent))):
+        return
+    for attention in geometries:
+        what = f"the weights of {attention.component}" if attention.component else "the weights"
+        try:
+            weights = context.weights(attention)
+        except Unreadable:  # That is a finding.
+            return
+        if weights and weights.has_shapes:
+            yield True, f"{what} in {weights.file}"
+        elif weights:
+            yield False, f"the shapes of {what}: they are packed, or not downloaded"
+        elif not names[0].endswith(".safetensors"):
+            yield False, f"the weights in {names[0]}: only safetensors are compared"
+        else:
+            yield False, f"{what} in {names[0]}: it is a Git LFS pointer, or its tensors are not recognised"
+
+
+def _history(disk: Path, context: Context) -> Iterator[Step]:
+    if (base := context.reader.settings.base) and disk.suffix != ".py" and context.base_lacks(disk):
+        yield False, f"the change since {base}: this partial clone has not fetched the old file"
