@@ -25,21 +25,20 @@ def check_shapes(attention: Attention, context: Context) -> Iterator[Finding]:
     suspects = [getattr(attention, name) for name in first.suspects]
     repairs = []
     if attention.width and weights.width and first.suspects == ("width",):
-        advice = f"they are {weights.width} wide"
+        advice = f"{weights.file} is {weights.width} wide"
         repairs = [attention.width.set(weights.width)]
     elif trained := weights.trained_split(context.before(attention)):
-        advice = f"they have {trained}"
+        advice = f"{weights.file} has {trained}"
         repairs = _recut(attention, trained)
         suspects = [*_differing(attention, trained), *suspects]
     elif splits := weights.splits[:3]:
-        advice = f"they would load as {', or '.join(map(str, splits))}, and work only as they were trained"
+        advice = f"{weights.file} would load as {', or '.join(map(str, splits))}, and works only as trained"
         suspects = [*_differing(attention, splits[0]), *suspects]
     else:
-        advice = "restore the config that was saved with them"
+        advice = f"restore the config that was saved with {weights.file}"
     saved, built = (" x ".join(map(str, shape)) for shape in (first.saved, first.built))
     yield Finding(
-        f"the weights will not load: `{first.tensor}` is {saved} in {weights.file}, and this config builds "
-        f"{built}; {advice}",
+        f"the weights will not load: `{first.tensor}` is {saved}, but the config builds {built}; {advice}",
         at=attention.blame(*suspects, attention.heads, attention.width),
         related={
             "query heads": attention.heads,

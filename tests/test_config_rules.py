@@ -136,7 +136,7 @@ def test_an_unknown_release_lists_the_measured_ones(project):
 def test_a_finding_of_one_release_says_so_and_goes_with_the_setting(project):
     loud(project, "llama", hidden_size=5128, head_dim=128, transformers_version="4.57.0")
     [finding] = project.loud()
-    assert "but not for 4.57; the setting `transformers-version`" in finding["message"]
+    assert "but not for 4.57 (the setting `transformers-version`" in finding["message"]
     assert project.loud("--transformers-version", "4.57.1") == []
     project.write(".headlint.yaml", 'transformers-version: "4.57"')
     assert project.loud() == []

@@ -25,9 +25,7 @@ def test_mismatch_names_the_tensor_and_lists_what_would_load(project):
     assert found(project, SMOL, llama()) == []
     [one] = found(project, SMOL | {"num_key_value_heads": 9})
     assert (one["severity"], key_at(project, one), one["fix"]) == ("error", "num_key_value_heads", None)
-    assert (
-        "k_proj.weight` is 192 x 576 in model.safetensors, and this config builds 576 x 576" in one["message"]
-    )
+    assert "k_proj.weight` is 192 x 576, but the config builds 576 x 576" in one["message"]
     assert "9 heads of 64 over 3 KV" in one["message"]
 
 

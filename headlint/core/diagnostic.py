@@ -44,6 +44,8 @@ class Diagnostic:
     fix: Fix | None = None
     # The same from run to run while the finding stays at its key, whatever happens to line numbers.
     fingerprint: str = ""
+    # The fingerprint of the finding that leads, where one value breaks several rules.
+    follows: str | None = None
 
     @property
     def path(self) -> str:

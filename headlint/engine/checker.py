@@ -113,7 +113,7 @@ class Checker(RuleRunner):
         ):
             with suppress(Unreadable):
                 if self.context.weights(raised.subject):
-                    return " (but the saved weights need the geometry that they were trained with)"
+                    return "; but the saved weights need the geometry that they were trained with"
         return ""
 
     def _release_remarks(self, loud: list[Raised], document: Document) -> dict[int, str]:
@@ -135,8 +135,8 @@ class Checker(RuleRunner):
                     one.component == component for one in there
                 ):
                     remarks[id(raised)] = (
-                        f" (this holds for {current.loader} but not for {release}; "
-                        "the setting `transformers-version` says which you use)"
+                        f"; this holds for {current.loader} but not for {release} "
+                        "(the setting `transformers-version` says which you use)"
                     )
         return remarks
 

@@ -16,6 +16,7 @@ from headlint.engine.companions import companions
 from headlint.engine.contents import Reader
 from headlint.engine.context import Context
 from headlint.engine.discovery import discover
+from headlint.engine.leading import with_leaders
 from headlint.geometry import table
 from headlint.geometry.attention import Attention
 from headlint.kernels.backing import measure_for_check
@@ -42,7 +43,7 @@ def audit(paths: Sequence[str], settings: Settings, workspace: Workspace | None 
         done = check_against_base(workspace, files, settings, check_files)
     else:
         done = check_files(workspace, files, settings)
-    return Audit(in_order([*done.findings, *failures]), done.files)
+    return Audit(with_leaders(in_order([*done.findings, *failures]), registry.built_in()), done.files)
 
 
 def _companions(

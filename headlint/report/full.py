@@ -1,4 +1,4 @@
-"""Each finding with its source lines marked. Notes take one line."""
+"""Each finding with its source lines marked, and its advice below them. Notes show no source."""
 
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from headlint.core.diagnostic import Diagnostic, Related, Severity
 from headlint.core.settings import Settings
 from headlint.core.text import Span, printable
-from headlint.report.concise import headline, place
+from headlint.report.clauses import clauses
+from headlint.report.concise import headline, place, verdict
 from headlint.report.terminal import paint
 
 # Characters shown on each side of a span, so that a config saved as one line stays readable.
@@ -14,15 +15,20 @@ _MARGIN = 60
 
 
 def render(diagnostics: Sequence[Diagnostic], settings: Settings) -> str:
-    lines = []
+    followers: dict[str | None, list[Diagnostic]] = {}
     for one in diagnostics:
+        followers.setdefault(one.follows, []).append(one)
+    lines = []
+    for one in followers.get(None, ()):
         lines.append(headline(one))
-        if one.severity is not Severity.NOTE:
-            lines += [*_excerpt(one), ""]
+        if one.severity is Severity.NOTE:
+            lines += [f"  = {text}" for text in _advice(one, ())]
+        else:
+            lines += [*_excerpt(one, followers.get(one.fingerprint, ())), ""]
     return "".join(f"{line}\n" for line in lines)
 
 
-def _excerpt(one: Diagnostic) -> Iterator[str]:
+def _excerpt(one: Diagnostic, followers: Sequence[Diagnostic]) -> Iterator[str]:
     marks = [mark for mark in (Related(one.span, ""), *one.related) if mark.span.file.text]
     marks.sort(key=lambda mark: (mark.span.path != one.path, mark.span.path, mark.span.start))
     gutter = max((len(str(mark.span.line)) for mark in marks), default=0) + 1
@@ -38,9 +44,21 @@ def _excerpt(one: Diagnostic) -> Iterator[str]:
         underline = ("-" if label else "^") * max(_cells(marked), 1)
         pointer = paint(f"{underline} {printable(label)}".rstrip(), "note" if label else one.severity)
         yield f"{paint(' ' * gutter + ' |', 'dim')} {' ' * _cells(before)}{pointer}"
-    if one.fix:
-        kind = "fix" if one.fix.safe else "unsafe fix"
-        yield f"{'':{gutter}} = {paint(kind, 'fix')}: {printable(one.fix.title)}"
+    yield from (f"{'':{gutter}} = {text}" for text in _advice(one, followers))
+
+
+def _advice(one: Diagnostic, followers: Sequence[Diagnostic]) -> Iterator[str]:
+    fix = one.fix
+    action = (fix.action or fix.title) if fix else ""
+    yield from (
+        printable(text) for text in clauses(one.message)[1:] if not f"{action} ".startswith(f"{text} ")
+    )
+    if fix:
+        yield f"{paint('fix' if fix.safe else 'unsafe fix', 'fix')}: {printable(action)}"
+        if others := fix.title.removeprefix(action).removeprefix(". Or "):
+            yield f"or {printable(others)}"
+    for other in followers:
+        yield f"also{'' if other.line == one.line else f', on line {other.line}'}: {verdict(other)}"
 
 
 def _around(span: Span) -> tuple[str, str, str]:

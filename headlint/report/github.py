@@ -10,7 +10,7 @@ from headlint.core.diagnostic import Diagnostic
 from headlint.core.settings import Settings
 from headlint.core.text import printable
 from headlint.report.markdown import escape
-from headlint.report.services import Row, fix_label, rows, worst_first
+from headlint.report.services import Row, fix_label, rows, said, worst_first
 from headlint.report.terminal import counted
 
 # GitHub drops a summary of more than 1 MiB whole.
@@ -37,7 +37,7 @@ def _annotation(row: Row) -> str:
         f"{name}={_data(str(value)).replace(':', '%3A').replace(',', '%2C')}"
         for name, value in properties.items()
     )
-    message = _data(row["message"])
+    message = _data(said(row))
     if fix := row["fix"]:
         message += f"%0A{fix_label(fix['safe'])}: {_data(fix['title'])}"
     return f"::{'notice' if row['severity'] == 'note' else row['severity']} {listed}::{message}"
@@ -60,7 +60,7 @@ def write_summary(found: Sequence[Row]) -> None:
         lines += ["| Severity | Rule | Place | Finding |", "| --- | --- | --- | --- |"]
     size = 0
     for shown, row in enumerate(worst_first(found)):
-        text = escape(row["message"])
+        text = escape(said(row))
         if fix := row["fix"]:
             text += f"<br>**{fix_label(fix['safe'])}:** {escape(fix['title'])}"
         line = f"| {row['severity']} | {escape(row['rule'])} | {escape(row['path'])}:{row['line']} | {text} |"

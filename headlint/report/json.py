@@ -50,6 +50,7 @@ def finding(one: Diagnostic) -> dict[str, Any]:
         **_place(one.span),
         "message": one.message,
         "fingerprint": one.fingerprint,
+        "follows": one.follows,
         "related": [{**_place(other.span), "message": other.message} for other in one.related],
         "fix": fix,
     }

@@ -10,7 +10,7 @@ from headlint.fixes.lines import LineEdit, replacement
 from headlint.report.by_line import by_line
 from headlint.report.json import finding
 from headlint.report.markdown import escape
-from headlint.report.services import as_json, fix_label
+from headlint.report.services import as_json, fix_label, said
 
 _SEVERITIES = {"error": "ERROR", "warning": "WARNING", "note": "INFO"}
 # A longer fix, such as a shortened list, stays one suggestion.
@@ -25,7 +25,7 @@ def render(diagnostics: Sequence[Diagnostic], settings: Settings) -> str:
 def _parts(one: Diagnostic) -> Iterator[dict[str, Any]]:
     """reviewdog shows one range for each diagnostic, so every further line of a fix is one of its own."""
     # reviewdog posts a message as Markdown, unescaped.
-    message = escape(one.message)
+    message = escape(said(finding(one)))
     fix = f"{fix_label(one.fix.safe)}: {escape(one.fix.title)}" if one.fix else ""
     suggestions = sorted(_suggestions(one), key=lambda other: other["range"]["start"]["line"] != one.line)
     if suggestions[1:]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from headlint.core.diagnostic import Diagnostic
+from headlint.report.clauses import clauses
 from headlint.report.json import encoded, finding
 from headlint.workspace.files import root_of
 
@@ -40,10 +41,15 @@ def fix_label(safe: bool) -> str:
     return "Fix" if safe else "Unsafe fix, which changes the model"
 
 
+def said(row: Row) -> str:
+    """The advice of a finding that follows another may contradict the leader's."""
+    return clauses(row["message"])[0] if row.get("follows") else str(row["message"])
+
+
 def described(row: Row) -> str:
     """The message, and the fix on a line of its own."""
     fix = row["fix"]
-    return f"{row['message']}\n{fix_label(fix['safe'])}: {fix['title']}" if fix else str(row["message"])
+    return f"{said(row)}\n{fix_label(fix['safe'])}: {fix['title']}" if fix else said(row)
 
 
 def worst_first(found: Sequence[Row]) -> list[Row]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from headlint.report.github import totals
 from headlint.report.markdown import escape, fenced
-from headlint.report.services import Row, fix_label, worst_first
+from headlint.report.services import Row, fix_label, said, worst_first
 from headlint.review.diff import Patch
 from headlint.review.suggestions import Spot, spots
 
@@ -76,7 +76,7 @@ def _body(heading: str, entries: Sequence[str], rows: Sequence[Row], ending: str
 
 
 def _headline(row: Row) -> str:
-    return f"**{row['severity']}** ({_text(row['rule'])}): {_text(row['message'])}"
+    return f"**{row['severity']}** ({_text(row['rule'])}): {_text(said(row))}"
 
 
 def _located(row: Row) -> str:
