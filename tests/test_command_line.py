@@ -70,7 +70,7 @@ def test_git_ignored_files_are_skipped_unless_named(project):
     [
         ("tsconfig.json", '{/* a comment */ "header": true,}'),
         ("config.json", '{"port": 80, // not a model\n}'),
-        ("list.json", [BAD]),
+        ("list.json", [{"name": "coin", "heads": 7}]),
         ("vocab.json", {"heads": 7, "width": 100, "layers": 3, **{f"word{n}": n for n in range(2000)}}),
         ("disk.json", {"heads": 16, "width": 100}),
         ("schema.json", {"hidden_size": {"type": "integer"}, "num_attention_heads": {"type": "integer"}}),

@@ -95,7 +95,7 @@ def test_an_unreadable_file_is_named(project):
         [*lesser, sys.executable, "-m", "headlint", "check"], capture_output=True, text=True
     )
     assert done.stdout.startswith("config.json:1:1: error[not-checked] not checked: Permission denied")
-    assert (done.returncode, done.stderr) == (1, "")
+    assert (done.returncode, done.stderr) == (1, "Found 1 error. 1 file not fully checked (-v)\n")
 
 
 def random_json(dice, depth=0):
