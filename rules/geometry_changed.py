@@ -4,9 +4,9 @@
 Trained weights work with one geometry, but several load: 9 heads over 3 KV heads and 18 over 6 have the
 same shapes. No loader complains, and the model writes garbage. The hook compares with `HEAD`.
 
-It is a note when no weights are there, when git does not track them, when the old geometry could not
-have worked with them, or when the new one is what they were committed with. When the weights changed too,
-nothing is reported.
+It is a note when no weights are there, when the old geometry could not have worked with them, or when
+the new one is what they were committed with. When the weights changed too, nothing is reported.
+Weights that git does not track count as unchanged if they are older than the edit, and otherwise give a note.
 
 ## When the change is meant
 Commit the new weights with the config. If they come later, or the old config was the wrong one, skip the

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 from dataclasses import fields
 
 import pytest
@@ -19,19 +20,20 @@ def blocks(page, language):
 
 def test_the_readme_commands_succeed(project, checkout):
     shutil.copytree(checkout / "examples", "examples")
+    subprocess.run(["git", "init", "-q"], check=True)
     lines = "".join(blocks(checkout / "README.md", "sh")).replace(" && ", "\n").splitlines()
     commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("headlint ")]
     assert len(commands) == 5
     assert [project.run(*command).status for command in commands] == [0] * 5
 
 
-def test_the_readme_finding_is_real(project, checkout):
-    config = (checkout / "examples/mistral-small-24b/config.json").read_text()
-    project.write(
-        "config.json", config.replace('heads": 32', 'heads": 20').replace('  "head_dim": 128,\n', "")
-    )
+def test_the_readme_finding_and_its_fix_are_real(project, checkout):
+    shutil.copytree(checkout / "demo", "demo")
     command, *shown = blocks(checkout / "README.md", "console")[0].splitlines()
-    assert project.run(*command.split()[2:]).out.splitlines()[: len(shown)] == shown
+    assert [*project.run(*command.split()[2:]).out.splitlines(), project.summary] == shown
+    patch = project.run("check", "demo", "--diff", "--unsafe-fixes").out
+    assert '+  "num_key_value_heads": 10,' in patch.splitlines()
+    assert project.run("check", "demo", "--fix", "--unsafe-fixes").status == 0
 
 
 def test_ci_runs_the_readme_test_command(checkout):
@@ -61,6 +63,7 @@ def test_all_of_the_api_is_documented(checkout):
 def test_the_settings_example_is_valid_and_every_setting_is_documented(project, checkout):
     page = checkout / "docs/settings.md"
     project.write("pyproject.toml", blocks(page, "toml")[0])
+    project.write("draft/config.json", {})
     assert project.run("check") == (0, "", "")
     names = set(bundled.schema("settings")["properties"])
     assert {name for name in names if f"`{name}`" in page.read_text(encoding="utf-8")} == names
@@ -72,12 +75,18 @@ def test_the_rule_pages_are_current():
     assert written == write_rule_pages.pages(), "run scripts/write_rule_pages.py"
 
 
-@pytest.mark.parametrize("pattern", ["README.md", "docs/**/*.md"])
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("pattern", ["*.md", "docs/**/*.md"])
 def test_links_lead_somewhere(checkout, pattern):
     links = [
-        page.parent / target
+        (page.parent / name if name else page, anchor)
         for page in checkout.glob(pattern)
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text(encoding="utf-8"))
     ]
     assert links
-    assert [link for link in links if not link.exists()] == []
+    assert [file for file, _ in links if not file.exists()] == []
+    assert [(file.name, anchor) for file, anchor in links if anchor and anchor not in anchors(file)] == []
