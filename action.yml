@@ -79,7 +79,7 @@ runs:
           if base=$(git merge-base -- "$BASE" HEAD || git rev-parse --verify --quiet "$BASE^{commit}"); then
             args=(--base "$base" "${args[@]}")
             # A partial clone fetches what this reads. headlint itself never fetches.
-            git diff --shortstat "$base" HEAD -- '*.json' '*.yaml' '*.yml' '*.py' '*.sh' > /dev/null || true
+            git diff --shortstat "$base" HEAD -- '*.json' '*.yaml' '*.yml' '*.toml' '*.py' '*.sh' > /dev/null || true
           else
             echo "::warning::The base commit could not be fetched. Check out with fetch-depth: 0 to compare with it."
           fi

@@ -397,3 +397,10 @@ def test_git_says_which_files_are_ignored(repo):
     assert folders() == ["nested", "new", "out/tracked"]
     assert folders("new") == ["new"]
     assert folders("out/other", "new/out") == ["new/out", "out/other"]
+
+
+def test_old_faults_are_not_called_no_problems(repo):
+    repo.write("config.json", UNEVEN)
+    commit()
+    assert repo.run("check", "--base", "HEAD", "--new-only").status == 0
+    assert repo.summary == "Checked 1 model: no new problems."

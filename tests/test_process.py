@@ -20,6 +20,12 @@ def test_output_that_cannot_be_written_is_one_line(project, redirect, cause):
     assert (done.returncode, "standard output" in line, cause in line) == (2, True, True)
 
 
+@pytest.mark.parametrize("redirect", ["2>/dev/full", "2>&-"])
+def test_a_summary_that_cannot_be_written_fails_nothing(project, redirect):
+    project.write("config.json", SMOL)
+    assert subprocess.run(["sh", "-c", f'"$@" {redirect}', "sh", *COMMAND]).returncode == 0
+
+
 def test_no_module_is_imported_from_the_working_directory(project):
     for name in ("ast", "__future__", "dataclasses", "typing", "argparse", "json"):
         project.write(f"{name}.py", "open('ran', 'w').close()\n")

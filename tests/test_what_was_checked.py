@@ -149,3 +149,32 @@ def test_settings_that_do_nothing_are_reported(project):
         "headlint: .headlint.yml is not read; name it .headlint.yaml",
         "headlint: `gone/*.json` in `per-path-ignores` matches no file in the project",
     ]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"ignore": ["weights-mismatch"]},
+        {"select": ["ignored-key"]},
+        {"per-path-ignores": {"small": ["weights-mismatch"]}},
+    ],
+)
+def test_weights_whose_rule_is_off_were_not_checked(mixed, settings):
+    mixed.write(".headlint.yaml", settings)
+    listed = mixed.run("check", "small", "-v").err
+    assert ("checked the weights" in listed, "their rule is switched off" in listed) == (False, True)
+
+
+def test_a_patch_comes_with_what_was_checked(project):
+    project.write("config.json", SMOL)
+    result = project.run("check", "--diff", "-v")
+    assert (result.out, "checked llama" in result.err) == ("", True)
+    assert project.summary == "Checked 1 model: no problems."
+
+
+def test_standard_input_that_cannot_stand_for_a_file(project, monkeypatch):
+    project.write("m/config.json", SMOL)
+    assert project.run("check", "-", "--stdin-filename", "m") == (2, "", "headlint: m: is a folder\n")
+    monkeypatch.setattr("sys.stdin", None)
+    result = project.run("check", "-", "--stdin-filename", "m/config.json")
+    assert result == (2, "", "headlint: standard input is closed\n")

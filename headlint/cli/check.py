@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -71,12 +72,15 @@ def _workspace(arguments: argparse.Namespace) -> Workspace:
         raise UsageError("--stdin-filename goes with the path `-` alone")
     if arguments.fix or arguments.diff:
         raise UsageError("standard input cannot be fixed; `--output-format json` gives the edits")
+    if Workspace().is_folder(Path(name).absolute()):
+        raise UsageError(f"{name}: is a folder")
+    if sys.stdin is None:
+        raise UsageError("standard input is closed")
     arguments.paths = [name]
     return Workspace().edited({Path(name): sys.stdin.buffer.read()})
 
 
 def _report(audit: Audit, arguments: argparse.Namespace, settings: Settings, workspace: Workspace) -> int:
-    named = remarks.named_files(workspace, arguments.paths)
     format, shown = arguments.output_format, audit.findings
     if arguments.statistics:
         sys.stdout.write(summary.statistics(shown))
@@ -84,23 +88,31 @@ def _report(audit: Audit, arguments: argparse.Namespace, settings: Settings, wor
         sys.stdout.write(import_module("headlint.report.json").report(audit))
     else:
         if format == "full" and not arguments.show_notes and settings.fail_on != Severity.NOTE:
-            shown = _without_distant_notes(shown, named, settings, workspace)
+            shown = _without_distant_notes(shown, arguments.paths, settings, workspace)
         sys.stdout.write(import_module(f"headlint.report.{format}").render(shown, settings))
     sys.stdout.flush()
-    if not arguments.quiet:
-        _say(*(f"headlint: {printable(text)}" for text in _remarks(arguments, settings, workspace, named)))
-        if arguments.verbose:
-            _say(*summary.file_lines(audit.files))
-        if arguments.verbose or format == "full":
-            _say(summary.line(audit, len(audit.findings) - len(shown), verbose=arguments.verbose))
+    _account(audit, len(audit.findings) - len(shown), arguments, settings, workspace)
     return status(audit.findings, settings)
 
 
+def _account(
+    audit: Audit, hidden: int, arguments: argparse.Namespace, settings: Settings, workspace: Workspace
+) -> None:
+    """Says what was done. `hidden` of the notes were not shown."""
+    if arguments.quiet:
+        return
+    _say(*(f"headlint: {printable(text)}" for text in _remarks(arguments, settings, workspace)))
+    if arguments.verbose:
+        _say(*summary.file_lines(audit.files))
+    if arguments.verbose or arguments.output_format == "full":
+        _say(summary.line(audit, hidden, verbose=arguments.verbose, new_only=settings.new_only))
+
+
 def _without_distant_notes(
-    found: list[Diagnostic], named: list[Path], settings: Settings, workspace: Workspace
+    found: list[Diagnostic], paths: Sequence[str], settings: Settings, workspace: Workspace
 ) -> list[Diagnostic]:
     """A note is shown to whoever asked about its file or its rule."""
-    asked = {file for path in named for file in read_for(workspace, path)}
+    asked = {file for path in remarks.named_files(workspace, paths) for file in read_for(workspace, path)}
     return [
         one
         for one in found
@@ -111,11 +123,9 @@ def _without_distant_notes(
     ]
 
 
-def _remarks(
-    arguments: argparse.Namespace, settings: Settings, workspace: Workspace, named: list[Path]
-) -> Iterator[str]:
+def _remarks(arguments: argparse.Namespace, settings: Settings, workspace: Workspace) -> Iterator[str]:
     if "PRE_COMMIT" not in os.environ:  # It names files that nobody asked about.
-        yield from remarks.on_files(workspace, named, settings)
+        yield from remarks.on_files(workspace, remarks.named_files(workspace, arguments.paths), settings)
     if not arguments.config and not arguments.isolated:
         yield from remarks.on_misnamed_settings()
     yield from remarks.on_unused_patterns(workspace, settings)
@@ -123,7 +133,8 @@ def _remarks(
 
 def _say(*lines: str) -> None:
     """What was done goes to stderr, so that stdout stays a report or a patch."""
-    sys.stderr.writelines(f"{line}\n" for line in lines)
+    with suppress(OSError):  # The exit status is about the findings.
+        sys.stderr.writelines(f"{line}\n" for line in lines)
 
 
 def _fix(arguments: argparse.Namespace, settings: Settings) -> int:
@@ -145,10 +156,12 @@ def _fix(arguments: argparse.Namespace, settings: Settings) -> int:
     if not arguments.diff:
         return _report(Audit(outcome.remaining, audits[-1].files), arguments, settings, Workspace())
     sys.stdout.writelines(map(diff.unified, outcome.drafts.values()))
-    if (
-        left := [one for one in outcome.remaining if one.severity is not Severity.NOTE]
-    ) and not arguments.quiet:
+    sys.stdout.flush()
+    left = [one for one in outcome.remaining if one.severity is not Severity.NOTE]
+    if left and not arguments.quiet:
         held_back = 0 if arguments.unsafe_fixes else sum(not one.fix.safe for one in left if one.fix)
         hint = f"; `--unsafe-fixes` would fix {held_back}" if held_back else ""
         _say(f"{counted(len(left), 'finding')} would remain{hint}.")
+    loud = [one for one in audits[0].findings if one.severity is not Severity.NOTE]
+    _account(Audit(loud, audits[0].files), 0, arguments, settings, Workspace())
     return 1 if outcome.drafts else status(outcome.remaining, settings)

@@ -37,9 +37,9 @@ class Checker(RuleRunner):
             with bugs_reported(disk):
                 held = self.context.reader.read(disk)
                 found = self._check(disk, held)
-                return Audit(self._settled(found), coverage(disk, held, found, self.context))
+                return Audit(self._settled(found), coverage(disk, held, found, self))
         except Unreadable as error:
-            return Audit(self.failed(error), coverage(disk, Contents(), [_failure(error)], self.context))
+            return Audit(self.failed(error), coverage(disk, Contents(), [_failure(error)], self))
 
     def failed(self, error: Unreadable) -> list[Diagnostic]:
         return self._settled([_failure(error)])

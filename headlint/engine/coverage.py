@@ -11,6 +11,7 @@ from headlint.core.errors import InternalError, Malformed, Unreadable
 from headlint.core.text import display_path
 from headlint.engine.contents import Contents
 from headlint.engine.context import Context
+from headlint.engine.rule_runner import RuleRunner
 from headlint.geometry.attention import Attention
 from headlint.weights.files import has_checkpoint, saved_weights
 
@@ -20,8 +21,9 @@ _FAILURES = (Unreadable.rule, Malformed.rule, InternalError.rule)
 Step = tuple[bool, str]
 
 
-def coverage(disk: Path, held: Contents, found: Sequence[Diagnostic], context: Context) -> list[Coverage]:
+def coverage(disk: Path, held: Contents, found: Sequence[Diagnostic], runner: RuleRunner) -> list[Coverage]:
     """Nothing for a file that is not Python and shows no sign of a model."""
+    context = runner.context
     steps: list[Step] = [(False, _failure(one)) for one in found if one.rule in _FAILURES]
     models = launches = 0
     for document in held.documents:
@@ -31,7 +33,7 @@ def coverage(disk: Path, held: Contents, found: Sequence[Diagnostic], context: C
         launches += sum(done for done, _ in launched)
         steps += [*map(_geometry, geometries), *launched]
         if geometries and document.format != "command":
-            steps += [*_weights(disk, geometries, context), *_history(disk, context)]
+            steps += [*_weights(disk, geometries, runner), *_history(disk, context)]
         elif has_checkpoint(disk.name) and {"model_type", "architectures"} & document.data.keys():
             steps.append((False, "no attention was found in this config"))
     if held.sites:
@@ -62,10 +64,14 @@ def _geometry(attention: Attention) -> Step:
     return True, f"{name or 'a model'}: {numbers}, {how}"
 
 
-def _weights(disk: Path, geometries: Sequence[Attention], context: Context) -> Iterator[Step]:
+def _weights(disk: Path, geometries: Sequence[Attention], runner: RuleRunner) -> Iterator[Step]:
+    context = runner.context
     if not has_checkpoint(disk.name):
         return
     if not (names := saved_weights(disk.name, context.reader.workspace.names(disk.parent))):
+        return
+    if all(runner.ignores(rule.id, disk) for rule in runner.rules.values() if rule.is_against("weights")):
+        yield False, f"the weights in {names[0]}: their rule is switched off"
         return
     for attention in geometries:
         what = f"the weights of {attention.component}" if attention.component else "the weights"

@@ -9,13 +9,14 @@ from headlint.core.text import printable
 from headlint.report.terminal import counted
 
 
-def line(audit: Audit, hidden: int, *, verbose: bool) -> str:
+def line(audit: Audit, hidden: int, *, verbose: bool, new_only: bool) -> str:
     """`hidden` of the notes were not shown."""
     files, counts = audit.files, Counter(one.severity for one in audit.findings)
     counts[Severity.NOTE] -= hidden
     problems = [counted(counts[level], level) for level in reversed(Severity) if counts[level]]
+    clean = "no new problems" if new_only else "no problems"
     if not counts[Severity.ERROR] and not counts[Severity.WARNING]:
-        problems.insert(0, "no problems")
+        problems.insert(0, clean)
     subjects = {
         "model": sum(file.models for file in files),
         "launch": sum(file.launches for file in files),
@@ -23,7 +24,7 @@ def line(audit: Audit, hidden: int, *, verbose: bool) -> str:
     }
     if named := [counted(count, noun) for noun, count in subjects.items() if count]:
         sentences = [f"Checked {_listed(named)}: {', '.join(problems)}"]
-    elif problems != ["no problems"]:
+    elif problems != [clean]:
         sentences = [f"Found {', '.join(problems)}"]
     else:
         sentences = ["Found no model, launch or Python file that could be checked"]
