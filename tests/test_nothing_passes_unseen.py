@@ -56,6 +56,23 @@ def test_a_template_in_a_recipe_hides_no_merge_conflict(project, encoding, end):
     assert [(found["rule"], found["line"]) for found in project.loud()] == [("syntax-error", 2)]
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("opening", "is_template"),
+    [
+        ('prompt: "{{ text }}"', False),
+        ("prompt: |\n  Answer.\n\n  {% if a %}{{ text }}{% endif %}", False),
+        ("# Prompts can hold {{ text }}.", False),
+        ('name: "{{ include "chart.name" . }}"', True),
+        ("values: |\n{{ toYaml .Values | indent 2 }}", True),
+        ("{% if big %}", True),
+    ],
+)
+def test_a_prompt_does_not_make_a_broken_recipe_a_template(project, opening, is_template, end):
+    project.write("train.yaml", f"{opening}\nmodel:\n\tn_heads: 8\n".replace("\n", end))
+    assert rules(project) == ([] if is_template else [("train.yaml", "syntax-error")])
+
+
 def test_a_model_at_the_end_of_a_long_recipe_was_not_checked(project):
     data = "".join(f"- sample {number}\n" for number in range(100_000))
     project.write("train.yaml", f"data:\n{data}model:\n  d_model: 100\n  n_heads: 7\n")

@@ -25,6 +25,10 @@ _MODEL_KEY = re.compile(
 _HEAD_COUNT = re.compile(r"heads$|n_?head$", re.IGNORECASE)
 _CONFLICT = re.compile(r"^<{7}(?= )", re.MULTILINE)
 _TEMPLATE = re.compile(r"\{\{|\{%|<%")
+# Where a template's marks are only text to YAML: a block of text, a quoted value, a comment.
+_TEXT = re.compile(
+    r"""^( *)[\w-]+: +[|>][+-]?\r?\n(?:\1 .*\n|\r?\n)*|: +(?:"[^"\n]*"|'[^'\n]*')\r?$|^ *#.*""", re.MULTILINE
+)
 
 
 def read(workspace: Workspace, disk: Path) -> tuple[list[Document], list[Span]]:
@@ -48,10 +52,14 @@ def read(workspace: Workspace, disk: Path) -> tuple[list[Document], list[Span]]:
             cause = "not valid YAML, so the loader refuses it: a merge conflict is not resolved"
             raise Malformed(cause, Span(file, *conflict.span())) from None
         # A template is not meant to be YAML until it is filled in.
-        if not _MODEL_KEY.search(file.text) or (isinstance(error, Malformed) and _TEMPLATE.search(file.text)):
+        if not _MODEL_KEY.search(file.text) or (isinstance(error, Malformed) and _is_template(file.text)):
             return [], []
         raise
     return documents, comments
+
+
+def _is_template(text: str) -> bool:
+    return bool(_TEMPLATE.search(_TEXT.sub("", text)))
 
 
 def _models(data: object) -> int:

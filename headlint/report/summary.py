@@ -51,7 +51,7 @@ def worth_listing(files: Sequence[Coverage]) -> list[Coverage]:
 
 
 def statistics(found: Sequence[Diagnostic]) -> str:
-    counts = Counter((one.severity, one.rule) for one in found).most_common()
+    counts = Counter(sorted((one.severity, one.rule) for one in found)).most_common()
     width = len(str(counts[0][1])) if counts else 0
     return "".join(f"{count:{width}}  {severity:<7}  {rule}\n" for (severity, rule), count in counts)
 
