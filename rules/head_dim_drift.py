@@ -1,8 +1,8 @@
 """The stated head size is not the width divided by the heads.
 
 ## Why it matters
-That is often deliberate, as in Qwen3, Gemma and Mistral Small, and is then only a note, also
-when the size is the family's default. It is an error where the family crashes on the difference
+That is often deliberate, as in Qwen3, Gemma and Mistral Small, and is then only a note, in JSON
+and where a recipe takes the size by default. It is an error where the family crashes on the difference
 (StableLM) or refuses the key (Falcon). It is a warning where the family ignores the key
 (GPT-NeoX), and where attention is over 16 times as wide as the model: published models reach
 9, so that is a head size left behind when the model was shrunk (a note in a file named as a test,
@@ -86,6 +86,8 @@ def _deliberate(attention: Attention, width: Quantity, heads: Quantity, size: Qu
         message = f"{makes}, which looks left over from a larger model; width / heads is {quotient}"
         on_purpose = _TEST_WORDS & set(findall("[a-z]+", attention.document.file.disk.name.lower()))
         yield Finding(message, at, related, repairs, None if on_purpose else Severity.WARNING)
+    elif (form := attention.document.format) == "python" or (size.written and form != "json"):
+        return  # Its author chose this size. A checkpoint's reader did not.
     elif width.value % heads.value:
         yield Finding(makes, at, related)
     elif size.written or heads.written or width.written:

@@ -30,6 +30,8 @@ def in_config(attention: Attention, context: Context) -> Iterator[Finding]:
     width, heads, head_dim, layers = attention.width, attention.heads, attention.head_dim, attention.layers
     if not (width and heads and head_dim and layers) or head_dim.origin is Origin.DERIVED:
         return
+    if attention.document.format == "python":  # There the other check sees how the size is made.
+        return
     if head_dim.value * layers.value == width.value != head_dim.value * heads.value:
         yield Finding(
             f"the head size {head_dim.value} equals width / layers ({width.value} / {layers.value}) by "

@@ -6,8 +6,9 @@ tensors to pad them, and FlashAttention 3, cuDNN and most serving kernels refuse
 warning, except in a toy model under 256 wide. In a recipe with no `model_type` that names no flash
 kernel it is a note.
 
-Sizes such as 80, 96 and 512 are used on purpose by published models and get only a note. Name
-what you will run on with `--target`, and `kernel-support` gives its verdict in place of this rule.
+A size above 256 is a note in a checkpoint's config, or in a recipe that names a flash kernel: published
+models use 512 on purpose. Some kernels take only a few sizes, and not 80 or 96. Name what you will run on
+with `--target`, and `kernel-support` gives its verdict in place of this rule.
 
 ## Fix safety
 Unsafe: the projections change shape or meaning.
@@ -55,11 +56,12 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
             repairs=repairs,
             severity=None if _may_meet_flash(attention) else Severity.NOTE,
         )
-    elif size.value > _LARGEST_FLASH_HEAD:
+    elif (
+        size.value > _LARGEST_FLASH_HEAD
+        and attention.document.format != "python"
+        and _may_meet_flash(attention)
+    ):
         message = f"head size {size.value} is above the 256 that FlashAttention 2 and 3 take"
-        yield Finding(f"{message}; `--target` checks a kernel", at, severity=Severity.NOTE)
-    elif size.value > 64 and size.value % 64 and attention.modality == "text":
-        message = f"head size {size.value} suits FlashAttention 2 and 3, but not FlashInfer"
         yield Finding(f"{message}; `--target` checks a kernel", at, severity=Severity.NOTE)
 
 

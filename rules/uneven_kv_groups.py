@@ -28,7 +28,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
     heads, kv_heads = attention.heads, attention.kv_heads
     if not heads or not kv_heads:
         return
-    default = f" (the default of `{kv_heads.key.name}`)" if kv_heads.origin is Origin.DEFAULT else ""
+    default = " (the default)" if kv_heads.origin is Origin.DEFAULT else ""
     found = f"{kv_heads.value} KV head{'s' * (kv_heads.value > 1)}{default}"
     uneven = f"{heads.value} query heads do not split evenly across {found}"
     counts = divisors(heads.value, near=kv_heads.value)

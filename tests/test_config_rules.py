@@ -113,7 +113,7 @@ def test_a_default_kv_count_is_reported_at_the_heads(project):
     project.write("config.json", '{"model_type": "mistral",\n"hidden_size": 768,\n"num_attention_heads": 12}')
     [finding] = project.findings()
     assert (finding["line"], finding["column"], finding["end_column"]) == (3, 24, 26)
-    assert "8 KV heads (the default of `num_key_value_heads`)" in finding["message"]
+    assert "8 KV heads (the default), so attention cannot run; `num_key_value_heads` of" in finding["message"]
 
 
 def test_the_winning_spelling_is_named(project):

@@ -178,3 +178,47 @@ def test_standard_input_that_cannot_stand_for_a_file(project, monkeypatch):
     monkeypatch.setattr("sys.stdin", None)
     result = project.run("check", "-", "--stdin-filename", "m/config.json")
     assert result == (2, "", "headlint: standard input is closed\n")
+
+
+def test_a_recipe_is_said_to_be_checked_only_against_a_model(project):
+    project.write("m/config.json", SMOL)
+    project.write("one_gpu.yaml", "base_model: acme/chat\ntensor_parallel_size: 1\n")
+    project.write("found.yaml", "base_model: ./m\nattn_implementation: flash_attention_2\n")
+    project.write("lost.yaml", "base_model: acme/chat\nattn_implementation: flash_attention_2\n")
+    report = json.loads(project.run("check", "--output-format", "json").out)
+    found, lost, _ = report["files"]
+    assert found["checked"] == ["`attn_implementation` on line 2, against m/config.json"]
+    assert (lost["path"], lost["checked"], len(lost["not_checked"])) == ("lost.yaml", [], 1)
+    assert report["checked"]["launches"] == 1
+
+
+def test_a_model_whose_heads_are_unknown_is_not_counted(project):
+    project.write("train.yaml", "d_model: 512\nn_heads: ${oc.env:HEADS}\nn_kv_heads: 2\n")
+    assert not summary(project).startswith("Checked")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "noted"),
+    [
+        ("config.json", SMOL | {"hidden_size": 720}, False),
+        ("config.json", SMOL | {"hidden_size": 4608}, True),
+        ("net.yaml", "d_model: 1024\nn_heads: 2\n", False),
+        ("net.py", "import torch.nn as nn\nlayer = nn.MultiheadAttention(1024, 2)\n", False),
+        ("net.py", "SIZES = dict(hidden_size=512, num_heads=8, head_dim=128, num_layers=4)\n", False),
+        ("net.yaml", "d_model: 512\nn_heads: 8\nhead_dim: 128\n", False),
+        ("config.json", NOTED, True),
+    ],
+    ids=[
+        "80",
+        "512",
+        "512 in a recipe",
+        "512 in code",
+        "stated in code",
+        "stated in a recipe",
+        "stated in a checkpoint",
+    ],
+)
+def test_a_note_is_kept_for_what_its_reader_may_not_know(project, name, content, noted):
+    project.write(name, content)
+    assert project.attention()
+    assert [one["severity"] for one in project.findings()] == ["note"] * noted

@@ -28,8 +28,10 @@ def coverage(disk: Path, held: Contents, found: Sequence[Diagnostic], runner: Ru
     models = launches = 0
     for document in held.documents:
         geometries = context.resolve(document)
+        if document.format == "python":  # A call that leaves the heads to its caller is not yet a model.
+            geometries = [one for one in geometries if one.heads]
         launched = list(context.plan.launches(document))
-        models += bool(geometries) and document.format != "command"
+        models += any(one.heads for one in geometries) and document.format != "command"
         launches += sum(done for done, _ in launched)
         steps += [*map(_geometry, geometries), *launched]
         if geometries and document.format != "command":
@@ -52,7 +54,9 @@ def _failure(one: Diagnostic) -> str:
 
 
 def _geometry(attention: Attention) -> Step:
-    name = " ".join(filter(None, [attention.model_type or attention.family.name, attention.component]))
+    # In code, the component already names the class.
+    family = "" if attention.document.format == "python" else attention.family.name
+    name = " ".join(filter(None, [attention.model_type or family, attention.component]))
     heads, kv_heads, size = attention.heads, attention.kv_heads, attention.head_dim
     if not heads:
         return False, f"{name or 'a model'}: its head count is not known"

@@ -142,18 +142,19 @@ class Plan:
     def launches(self, document: Document) -> Iterator[tuple[bool, str]]:
         """For each launch, whether it was checked; and what it is, or why it was not."""
         for meeting in self._launched(document):
-            what = f"the {meeting.launch.engine.name} launch on line {meeting.launch.start.span.line}"
+            launch = meeting.launch
+            name = f"the {launch.engine.name} launch" if launch.engine.name else f"`{launch.start.name}`"
+            what = f"{name} on line {launch.start.span.line}"
             # The rules on launches report a config that cannot be read.
             with suppress(Unreadable):
                 if obstacle := meeting.obstacle():
                     yield False, f"{what}: {obstacle[0]}"
-                elif not meeting.splits:
-                    yield True, f"{what}, which splits nothing"
+                elif not meeting.splits and not launch.kernel:
+                    if document.format != "yaml":  # A size of 1 in a recipe starts nothing.
+                        yield True, f"{what}, which splits nothing"
                 elif meeting.geometries:
-                    yield (
-                        True,
-                        f"{what}, against {meeting.saved.file.path if meeting.saved else 'its own model'}",
-                    )
+                    model = meeting.saved.file.path if meeting.saved else "its own model"
+                    yield True, f"{what}, against {model}"
                 else:
                     yield False, f"{what}: its model or its sizes are not known"
 
