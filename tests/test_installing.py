@@ -60,9 +60,11 @@ def test_the_hooks_under_pre_commit(project, repository, tmp_path):
 
     run(*GIT, "init")
     project.write("config.json", BAD)
+    project.write("noted/config.json", SMOL | {"head_dim": 128})
     failed = pre_commit("try-repo", repository, "headlint")
     assert failed.returncode == 1
     assert "config.json:5:26: error[uneven-kv-groups]" in failed.stdout
+    assert ("note[" in failed.stdout, "notes hidden" in failed.stdout) == (False, True)
 
     revision = run(*GIT, "rev-parse", "HEAD", cwd=repository).stdout.strip()
     hooks = [{"id": "headlint-fix"}, {"id": "headlint"}]

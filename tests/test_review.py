@@ -1,8 +1,10 @@
 """What a review says, from a real git change to the committed suggestions."""
 
 import json
+import re
 
 import pytest
+from checkpoints import SMOL, llama, save
 from fake_github import model, serve
 
 PLUGIN = """
@@ -68,6 +70,18 @@ def test_committed_suggestions_give_a_clean_check(project, github):
     assert project.run("check").status == 0
     assert json.loads((project.root / "a/config.json").read_text()) == model()
     assert (project.root / "train.yaml").read_bytes().endswith(b"  # GQA\r\n")
+
+
+def test_one_wrong_value_gets_one_comment(project, github):
+    save(project.root / "model.safetensors", llama())
+    propose(project, github, {"config.json": SMOL}, {"config.json": SMOL | {"num_attention_heads": 7}})
+    assert project.run("review", "--tensor-parallel", "3").status == 1
+    [review] = github.reviews
+    [comment] = review["comments"]
+    leader, *followers = re.findall(r"\*\*error\*\* \((.*?)\)", comment["body"].replace("\\", ""))
+    assert (leader, len(followers), "would work" in comment["body"]) == ("weights-mismatch", 3, False)
+    project.run("review", "--tensor-parallel", "3")
+    assert len(github.reviews) == 1
 
 
 def test_a_second_run_posts_only_what_is_new(project, github):

@@ -112,6 +112,8 @@ def _without_distant_notes(
     found: list[Diagnostic], paths: Sequence[str], settings: Settings, workspace: Workspace
 ) -> list[Diagnostic]:
     """A note is shown to whoever asked about its file or its rule."""
+    if "PRE_COMMIT" in os.environ and status(found, settings):  # Notes on all its files would bury the fault.
+        paths = ()
     asked = {file for path in remarks.named_files(workspace, paths) for file in read_for(workspace, path)}
     return [
         one

@@ -53,7 +53,9 @@ def described(row: Row) -> str:
 
 
 def worst_first(found: Sequence[Row]) -> list[Row]:
-    return sorted(found, key=lambda row: ("error", "warning", "note").index(row["severity"]))
+    """So a leading finding also comes before those that follow it."""
+    order = ("error", "warning", "note")
+    return sorted(found, key=lambda row: (order.index(row["severity"]), bool(row.get("follows"))))
 
 
 def as_json(report: object) -> str:

@@ -36,6 +36,11 @@ def spots(found: Sequence[Row], patches: Mapping[str, Patch], limit: int) -> lis
         try:
             wider = _with_fix(placed, row, patches)
         except Uneditable:
+            if leaders := [
+                one for one in placed if row.get("follows") in (other["fingerprint"] for other in one.rows)
+            ]:
+                leaders[0].rows.append(row)
+                continue
             wider = [*placed, *_plain(row, patches)]
         if len(wider) <= limit:
             placed = wider
