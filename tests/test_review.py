@@ -84,6 +84,12 @@ def test_one_wrong_value_gets_one_comment(project, github):
     assert len(github.reviews) == 1
 
 
+def test_a_clean_review_says_what_was_checked(project, github):
+    propose(project, github, {"config.json": model()}, {"other/config.json": model()})
+    assert (project.run("review").status, github.reviews) == (0, [])
+    assert project.summary == "Checked 2 models: no problems."
+
+
 def test_a_second_run_posts_only_what_is_new(project, github):
     broken = {f"{name}/config.json": model(num_key_value_heads=7) for name in "abc"}
     propose(project, github, {"old/config.json": model(num_key_value_heads=7)}, broken)

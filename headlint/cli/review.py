@@ -9,7 +9,7 @@ from headlint.cli import check, options
 from headlint.core.errors import UsageError
 from headlint.core.text import TextFile
 from headlint.engine import run as engine
-from headlint.report import github, services
+from headlint.report import github, services, summary
 from headlint.review import pull
 from headlint.review.client import ApiError, Client
 from headlint.review.post import post, say
@@ -42,11 +42,14 @@ def run(arguments: argparse.Namespace) -> int:
         # The workflow that made the report has already passed or failed on it.
         return _deliver(wanted, saved.load(arguments.report), {}, arguments.dry_run)
     settings = options.settings_from(arguments)
-    found = engine.check(arguments.paths, settings)
+    audit = engine.audit(arguments.paths, settings)
+    found = audit.findings
     spans = [one.span for one in found] + [edit.span for one in found if one.fix for edit in one.fix.edits]
     root = services.repository_root()
     checked = {services.from_root(span.path, root): span.file for span in spans if span.file.text}
-    return _deliver(wanted, services.rows(found), checked, arguments.dry_run) or check.status(found, settings)
+    failure = _deliver(wanted, services.rows(found), checked, arguments.dry_run)
+    print(summary.line(audit, 0, verbose=True, new_only=settings.new_only), file=sys.stderr)
+    return failure or check.status(found, settings)
 
 
 def _deliver(
