@@ -6,7 +6,7 @@
   description: Check attention-head geometry in configs, recipes, launch commands and model source.
   entry: headlint check --smoke never --base HEAD
   language: python
-  files: &checked '(?i)\.(json|ya?ml|toml|py|ipynb|sh|bash|slurm|sbatch|safetensors)$|(^|/)[^./]+$|dockerfile|containerfile'
+  files: &checked '(?i)\.(json|ya?ml|toml|py|ipynb|(ba|z)?sh|slu?rm|sbatch|pbs|lsf|job|sub|safetensors)$|(^|/)[^./]+$|dockerfile|containerfile'
   require_serial: true
   minimum_pre_commit_version: "3.2.0"
 

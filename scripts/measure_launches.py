@@ -35,7 +35,7 @@ BROKEN = 20
 WRONG_SIZE = "11"
 # Found by its text, so that a size which headlint misreads can be chosen too.
 SIZE = re.compile(
-    r"^[^#\n]*?(?:tensor.(?:model.)?parallel.size|--tp(?:.size)?|\b(?:\w+_)?TP(?:_SIZE)?)"
+    r"^[^#\n]*?(?:(?<!expert.)tensor.(?:model.)?parallel.size|--tp(?:.size)?|\b(?:\w+_)?TP(?:_SIZE)?)"
     r"""(?:=\$\{\w+:-|[= ]|"?\s+- )"?(\d+)\b""",
     re.MULTILINE | re.IGNORECASE,
 )

@@ -74,7 +74,7 @@ SGL = "python -m sglang.launch_server --model-path"
 GPT = "torchrun pretrain_gpt.py --hidden-size 3072 --num-attention-heads 24 --num-layers 30"
 TP, PP = "--tensor-model-parallel-size", "--pipeline-model-parallel-size"
 VERL = "python -m verl.trainer.main_ppo actor_rollout_ref.rollout.name=vllm actor_rollout_ref.model.path"
-ACTOR = "actor_rollout_ref.actor"
+ACTOR, ROLLOUT = "actor_rollout_ref.actor", "actor_rollout_ref.rollout"
 DRAFT = '{"model": "qwen", "num_speculative_tokens": 3%s}'
 
 # A launch, what is said of it, and what to add so that it starts.
@@ -176,6 +176,20 @@ REFUSED = [
     ),
     ("llama-server -m narrow/a.gguf -ctk q8_0", "q8_0 cache for head size 80", "-ctk f16"),
     ("llama-cli -m narrow/a.gguf --cache-type-v q4_0", "values of 80", "-m even/a.gguf"),
+    ("llama-server -m even/a.gguf -ctv q8_0 -fa off", "without flash attention", "-fa on"),
+    ("LLAMA_ARG_MODEL=narrow/a.gguf LLAMA_ARG_CACHE_TYPE_K=q8_0 llama-server", "head size 80", "-ctk f16"),
+    (
+        "vllm serve moe -tp 8 --spec-model qwen",
+        "draft model's 28",
+        "--speculative-draft-tensor-parallel-size 1",
+    ),
+    (f"{GPT} --swiglu {TP} 3", "default MLP width of 8192", "--ffn-hidden-size 8448"),
+    (
+        f"{VERL}=moe {ROLLOUT}.expert_parallel_size=8",
+        "expert parallel size 1 or 2",
+        f"{ROLLOUT}.data_parallel_size=4",
+    ),
+    (f"{VERL}=moe {ROLLOUT}.pipeline_model_parallel_size=2", "in a rollout", f"{ROLLOUT}.name=hf"),
 ]
 
 

@@ -53,6 +53,17 @@ SCRIPTS = {
     "only printed": 'echo vllm serve m -tp 8\n# vllm serve m -tp 8\npkill -f "vllm serve m -tp 8"',
     "another program": "pip install vllm\npython score.py --model m --tp 8 --num-attention-heads 7",
     "a missing file may add flags": "source gone.sh\nsglang serve m --tp 8 $MORE",
+    "flags that are read whole": "read -r -d '' A <<EOF\nm\n-tp 8 # <-\nEOF\nvllm serve $A",
+    "a job's GPUs": "#!/bin/sh\n#SBATCH -J a --gres=gpu:a100:8 # <-\nvllm serve m -tp $SLURM_GPUS_ON_NODE",
+    "a whole node": "#SBATCH --gres=gpu:8\n#SBATCH --exclusive\nvllm serve m -tp $SLURM_GPUS_ON_NODE",
+    "a late directive": "set -e\n#SBATCH --gpus-per-node=8\nvllm serve m -tp $SLURM_GPUS_PER_NODE",
+    "the model after a switch": "uvx vllm@latest serve --trust-remote-code m -tp 8 # <-",
+    "docker, its entry point": "docker run --entrypoint vllm ours:1 serve m -tp 8 # <-",
+    "an image file": "apptainer run --nv vllm-openai_0.9.sif --model m -tp 8 # <-",
+    "dynamo": "python -m dynamo.sglang --model-path m --tp 8 # <-",
+    "an evaluation": "lm_eval --model vllm --model_args pretrained=m,tensor_parallel_size=8 # <-",
+    "another evaluation": "lm_eval --model hf --model_args pretrained=m,tensor_parallel_size=8 # vllm",
+    "a client": "vllm bench serve --model m --tp 8",
     "an ignore": "TP=8  # headlint: ignore[uneven-parallel-split]\nvllm serve m -tp $TP",
     "a stale ignore": "TP=4  # headlint: ignore[uneven-parallel-split] # <-\nvllm serve m -tp $TP",
 }
@@ -97,6 +108,47 @@ containers:
 - command: [sh, -c, "vllm serve m -tp ${TP:-8}"]
   env: [{name: TP, valueFrom: {secretKeyRef: {name: a, key: b}}}]
 """,
+    "compose, a service that extends another": """
+services:
+  base: {image: vllm/vllm-openai, volumes: ["./m:/w"], command: /w -tp 4}
+  chat: {extends: {service: base}, command: /w -tp 8} # <-
+  circle: {extends: circle}
+""",
+    "kubernetes, a config map": """
+kind: ConfigMap
+metadata: {name: sizes}
+data: {GPUS: "8"} # <-
+---
+volumes: [{name: weights, hostPath: {path: .}}]
+containers:
+- image: vllm/vllm-openai
+  envFrom: [{configMapRef: {name: sizes}}]
+  env: [{name: TP, value: $(GPUS)}]
+  volumeMounts: [{name: weights, mountPath: /w, subPath: m}]
+  args: [/w, -tp, $(TP)]
+""",
+    "kubernetes, a config map in another file": """
+containers:
+- command: [sh, -c, "vllm serve m -tp ${TP:-8}"]
+  envFrom: [{configMapRef: {name: sizes}}]
+""",
+    "skypilot, its GPUs and mounts": """
+resources: {accelerators: "L4:8"} # <-
+file_mounts: {/w: ./m}
+run: vllm serve /w -tp $SKYPILOT_NUM_GPUS_PER_NODE
+""",
+    "skypilot, a choice of GPUs": """
+resources: {accelerators: {L4: 4, A10: 8}}
+run: vllm serve m -tp $SKYPILOT_NUM_GPUS_PER_NODE
+""",
+    "a workflow's variables and folder": """
+env: {TP: 8} # <-
+steps:
+- run: vllm serve . -tp ${{ env.TP }}
+  working-directory: m
+""",
+    "ray serve": "model_loading_config: {model_source: m}\nengine_kwargs: {tensor_parallel_size: 8} # <-",
+    "helm values": "- modelURL: m\n  vllmConfig: {tensorParallelSize: 8} # <-",
     "skypilot": """
 envs:
   TP: 8 # <-
@@ -171,6 +223,17 @@ def test_a_fix_changes_only_the_number(project, name, text, line_end):
     assert json.loads((project.root / "m/config.json").read_text()) == QWEN
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'IFS=, read -ra ids <<< "0,1,2,3,4,5,6,7"\nvllm serve m -tp ${#ids[@]} # <-',
+        "N=4\nTP=`expr $N \\* 2` # <-\nvllm serve m -tp $TP",
+    ],
+)
+def test_a_size_that_is_worked_out_has_no_fix(project, text):
+    assert [one["fix"] for one in check(project, "run.sh", text)] == [None]
+
+
 def test_the_fix_is_unsafe(project):
     file = project.write("run.sh", "vllm serve m -tp 8")
     assert project.run("check", "--fix").status == 1
@@ -191,6 +254,11 @@ def test_a_fix_spares_another_launch_that_reads_the_variable(project):
         (["size = 8\nname = 'm'", "!vllm serve {name} \\\n  -tp $size"], "size = 8"),
         (["%%bash\nTP=8\nvllm serve m -tp $TP"], "TP=8"),
         (["%env TP=8\n!vllm serve m -tp $TP"], "TP=8"),
+        (["name, size = 'm', 8\nfolder: str = f'./{name}'", "!vllm serve {folder} -tp {size}"], "'m', 8"),
+        (["os.environ['TP'] = '8'", "!vllm serve m -tp $TP"], "= '8'"),
+        (["size = 8", '%%bash -s "$size"\nvllm serve m -tp $1'], "size = 8"),
+        (["size = 8\nsize = size // 2\n!vllm serve m -tp {size}"], None),
+        (["%env TP=8", "os.environ['TP'] = count()", "!vllm serve m -tp ${{TP:-8}}"], None),
         (["size = 8\nif small:\n    size = 4\n!vllm serve m -tp {size}"], None),
         (["size = 8", "size = count()", "!vllm serve m -tp {size}"], None),
         (["print('vllm serve m -tp 8')"], None),
@@ -203,7 +271,9 @@ def test_a_notebook(project, cells, place):
     assert file.read_text() == (text.replace(place, place.replace("8", "4")) if place else text)
 
 
-@pytest.mark.parametrize("name", ["bin/serve", "a.sbatch", "a.slurm", "Dockerfile.gpu", "gpu.dockerfile"])
+@pytest.mark.parametrize(
+    "name", ["bin/serve", "a.sbatch", "a.slurm", "a.pbs", "Dockerfile.gpu", "gpu.dockerfile"]
+)
 def test_a_folder_is_searched_for(project, name):
     opening = "FROM a\nCMD " if "ockerfile" in name else "#!/usr/bin/env bash\n"
     project.write(name, f"{opening}vllm serve m -tp 8\n")
@@ -222,6 +292,46 @@ def test_compose_reads_the_env_file_beside_it(project):
     check(project, "compose.yaml", text)
     project.write(".env", "TP=3\n")
     check(project, "compose.yaml", text + MARK)
+
+
+CALLERS = {
+    "job.sh": 'bash "$(dirname "$0")/bin/serve.sh" m 4\nbin/serve.sh m 8 # <-\nchmod +x bin/serve.sh m 8',
+    "env.sh": "export MODEL=m\nTP=8 ./bin/serve.sh # <-",
+    "Dockerfile": 'FROM a\nENV MODEL=/w TP=8 # <-\nCOPY m /w\nCOPY bin/serve.sh /opt/\nCMD ["/opt/serve.sh"]',
+    "compose.yaml": """
+services:
+  mounted:
+    volumes: ["./bin:/opt", "./m:/w"]
+    command: bash /opt/serve.sh /w 8 # <-
+  built:
+    build: {context: bin, args: {SIZE: 8}} # <-
+    volumes: ["./m:/w"]
+  changed:
+    build: bin
+    volumes: ["./m:/w"]
+    environment: [TP=8] # <-
+  sound:
+    build: bin
+    volumes: ["./m:/w"]
+""",
+}
+
+
+@pytest.mark.parametrize("name", CALLERS)
+def test_a_script_is_judged_with_what_its_caller_gives_it(project, name):
+    project.write("bin/serve.sh", 'vllm serve "${1:-$MODEL}" -tp "${2:-$TP}" || exec "$0" again')
+    project.write("bin/Dockerfile", "FROM a\nARG SIZE=4\nENV TP=$SIZE\nCOPY serve.sh /\nCMD /serve.sh /w")
+    check(project, name, CALLERS[name])
+
+
+def test_an_exported_env_file_replaces_a_default(project):
+    project.write(".env", "TP=4\n")
+    check(project, "run.sh", "export $(grep -v '^#' .env | xargs)\nvllm serve m -tp ${TP:-8}")
+
+
+def test_a_settings_file_may_hold_only_the_model(project):
+    project.write("serve.yaml", "model-path: m\n")
+    check(project, "run.sh", "sglang serve --config serve.yaml --tp 8 # <-")
 
 
 def test_the_engines_settings_file_yields_to_flags(project):
@@ -243,6 +353,7 @@ def test_megatrons_flags_are_a_config(project):
     "text",
     [
         "source gone.sh\npython pretrain_gpt.py --hidden-size 100 --num-attention-heads 7 $A",
+        "python evaluate.py --hidden-size -1 --num-attention-heads -1 --micro-batch-size 1",
         "python pretrain_x.py --hidden-size 1 --num-attention-heads 1 --position-embedding-type rope",
     ],
 )
@@ -316,6 +427,11 @@ def test_a_broken_script_that_starts_no_engine_is_passed_over(project, text):
 def test_a_launch_after_a_broken_place_gets_a_note(project):
     check(project, "run.sh", "vllm serve m -tp 8 # <-\nA=<path> (e.g., /x)\nvllm serve m -tp 3\n")
     assert ["cannot be parsed" in note for note in notes(project, "run.sh")] == [True]
+
+
+def test_a_manifest_that_cannot_be_parsed_gets_a_note(project):
+    check(project, "compose.yaml", "services:\n\ta: {image: vllm/vllm-openai, command: m -tp 8}")
+    assert ["cannot be parsed" in note for note in notes(project, "compose.yaml")] == [True]
 
 
 @pytest.mark.parametrize(

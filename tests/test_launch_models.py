@@ -13,6 +13,8 @@ import pytest
 from launch_cases import QWEN, check, notes
 from ruamel.yaml import YAML
 
+from headlint.launch.signs import SCRIPT_SUFFIXES
+
 COMMIT = "c" * 40
 GIT = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
 
@@ -54,6 +56,32 @@ def test_the_setting_names_a_config(project, name, entry, place):
     project.write(".headlint.yaml", {"models": {entry: place}})
     check(project, "jobs/run.sh", f"vllm serve {name} -tp 8 # <-")
     assert notes(project, "jobs") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("run.sh", "hf download acme/chat --local-dir $DATA/w\nvllm serve $DATA/w/ -tp 8 # <-"),
+        (
+            "run.sh",
+            "hf download acme/even --local-dir w\nvllm serve w -tp 8\nhf download acme/chat --local-dir w",
+        ),
+        ("run.sh", f"vllm serve /root/hub/models--acme--chat/snapshots/{COMMIT} -tp 8 # <-"),
+        (
+            "sky.yaml",
+            "setup: huggingface-cli download acme/chat --local-dir /w\nrun: vllm serve /w -tp 8 # <-",
+        ),
+        (
+            "Dockerfile",
+            "FROM a\nARG M=acme/chat\nRUN hf download $M --local-dir /w\nCMD vllm serve /w -tp 8 # <-",
+        ),
+    ],
+)
+def test_a_folder_that_is_filled_from_the_hub(project, name, text):
+    cache("acme/chat", QWEN)
+    cache("acme/even", QWEN | {"num_attention_heads": 32})
+    check(project, name, text)
+    assert notes(project, name) == []
 
 
 def test_a_model_that_is_not_found_fails_nothing(project):
@@ -136,6 +164,7 @@ def test_a_changed_config_brings_in_the_launches_that_name_it(project):
 
 
 def test_the_hooks_take_every_form(checkout):
-    taken = ["a/config.json", "a.YML", "a.py", "a.ipynb", "a.sh", "a.sbatch", "bin/serve", "a/Dockerfile.gpu"]
+    taken = ["a/config.json", "a.YML", "a.py", "a.ipynb", "bin/serve", "a/Dockerfile.gpu"]
+    taken += [f"a{suffix}" for suffix in SCRIPT_SUFFIXES]
     for hook in YAML(typ="safe").load(checkout / ".pre-commit-hooks.yaml"):
-        assert [name for name in [*taken, "a.md", "a.safetensors"] if re.search(hook["files"], name)] == taken
+        assert [name for name in [*taken, "a.md"] if re.search(hook["files"], name)] == taken

@@ -1,5 +1,6 @@
 """Generated scripts that only print their arguments, run by bash and followed by headlint."""
 
+import os
 import random
 import shutil
 import subprocess
@@ -95,6 +96,8 @@ class Generator:
                     f"{pick(['', 'export '])}{pick(SCALARS)}{pick(['=', '+='])}{self.word()}",
                     f"{pick(NUMBERS)}=$(({self.number()}))",
                     f"{pick(ARRAYS)}{pick(['=', '+='])}(\n  {self.words()} # a 'comment\n)",
+                    f"{pick(NUMBERS)}=$(expr 12 {pick(['+', '-', '/', '%'])} 5 \\* {pick('123')})",
+                    f"IFS=, read -ra {pick(ARRAYS)} <<< {self.some(lambda: pick(PLAIN), ',')}",
                     f"show {self.words()}",
                     f"show {self.words()} 2>&1",
                 ]
@@ -122,10 +125,14 @@ def test_the_words_are_those_of_bash(tmp_path, seed):
     script = Generator(seed).script()
     printer = "show() { printf '%s\\0' show \"$@\"; printf '\\1'; }\n"
     command = [shutil.which("bash"), "-c", printer + script]
-    done = subprocess.run(command, capture_output=True, cwd=tmp_path, env={"LC_ALL": "C.UTF-8"})
+    done = subprocess.run(
+        command, capture_output=True, cwd=tmp_path, env={"LC_ALL": "C.UTF-8", "PATH": os.defpath}
+    )
     assert done.stderr == b""
     expected = [line.split("\0")[:-1] for line in done.stdout.decode().split("\1")[:-1]]
 
     shell = Shell(Workspace(), tmp_path / "run.sh")
     shell.run(Text.of(decode(tmp_path / "run.sh", script.encode())))
-    assert [[word.known for word in one.words] for one in shell.commands] == expected, script
+    assert [
+        [word.known for word in one.words] for one in shell.commands if one.words[0].chars != "expr"
+    ] == expected, script

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -75,7 +76,11 @@ class WordLocator:
         )
 
 
-def flags(words: Sequence[Text]) -> Iterator[Argument]:
+def located(path: str, folder: str) -> str:
+    return posixpath.normpath(path if path.startswith(("~", "$")) else posixpath.join(folder, path))
+
+
+def flags(words: Sequence[Text], switch: re.Pattern[str] | None = None) -> Iterator[Argument]:
     """Any other word is given under its position, as "0", "1" and so on."""
     index = position = 0
     while index < len(words):
@@ -86,7 +91,11 @@ def flags(words: Sequence[Text]) -> Iterator[Argument]:
             position += 1
         elif (equals := word.chars.find("=")) > 0:
             yield Argument(word.chars[:equals], word[:equals], word[equals + 1 :])
-        elif following and not _FLAG.match(following[0].chars):
+        elif (
+            following
+            and not _FLAG.match(following[0].chars)
+            and not (switch and switch.fullmatch(word.chars))
+        ):
             yield Argument(word.chars, word, following[0])
             index += 1
         else:

@@ -13,7 +13,7 @@ from headlint.core.text import Span, TextFile
 from headlint.launch import arguments
 from headlint.launch.arguments import MISSING, Argument, Arguments, WordLocator
 from headlint.readers.shell.commands import Command
-from headlint.readers.traced import Text
+from headlint.readers.traced import EMPTY, Text
 
 
 class Start(NamedTuple):
@@ -25,19 +25,21 @@ class Start(NamedTuple):
 
 
 _STARTS = (
-    Start("vllm", (r"(.*/)?vllm|vllm\.entrypoints\.cli\.main", "serve"), model_first=True),
+    Start("vllm", (r"(.*/)?vllm(@.*)?|vllm\.entrypoints\.cli\.main", "serve"), model_first=True),
     Start("vllm", (r"(.*/)?vllm", "bench", "throughput|latency")),
     Start("vllm", (r"(.*/)?vllm", "run-batch")),
-    Start("vllm", (r"vllm\.entrypoints\.[\w.]+",)),
+    Start("vllm", (r"(--entrypoint=)?(.*/)?vllm", r"[^-].*[/:].*", "serve"), model_first=True),
+    Start("vllm", (r"vllm\.entrypoints\.[\w.]+|dynamo\.vllm",)),
     Start("vllm", (r"(.*/)?trl", "vllm-serve")),
     Start("sglang", (r"sglang(_router)?\.(launch_server|bench_one_batch|bench_offline_throughput)",)),
+    Start("sglang", (r"dynamo\.sglang",)),
     Start("sglang", (r"(.*/)?sglang", "serve"), model_first=True),
     Start("llama.cpp", (r"(.*/)?llama-(server|cli|bench|perplexity)",)),
     Start("transformers", (r"(.*/)?accelerate", "launch")),
 )
 # Those whose entry point is the engine.
 _IMAGES = (
-    Start("vllm", (r"([^=]*/)?([\w-]*vllm[\w-]*:[^/]+|vllm-openai[\w-]*(@.*)?)",), model_first=True),
+    Start("vllm", (r"([^=]*/)?([\w-]*vllm[\w-]*:[^/]+|vllm-openai[\w.-]*(@.*)?)",), model_first=True),
     Start("llama.cpp", (r"[^=]*llama\.cpp:(server|light)[^/]*",)),
 )
 _PROGRAM = re.compile(r"(.*/)?(python[\d.]*|(ba)?sh|pytest|torchrun|.*\.(py|sh))")
@@ -48,10 +50,29 @@ _MEGATRON_HINT = re.compile(
 )
 _VERL = re.compile(r"verl\.(trainer|experimental)\.[\w.]+|\+*actor_rollout_ref\.[\w.]+=.*", re.DOTALL)
 _PYTHON_PROGRAM = re.compile(r"[^-=][^=]*\.py|(verl|recipe)\.[\w.]+")
+_HARNESS = re.compile(r"(.*/)?lm[_-]eval")
+# These take no value, so a word after one may be the model.
+_SWITCH = re.compile(r"--((en|dis)able|no)[-_].*|--trust[-_]remote[-_]code|--enforce[-_]eager")
 _ENGINE_VARIABLES = ("VLLM_", "SGLANG_", "LLAMA_ARG_")
 
 
-def recognise(command: Command, file: TextFile) -> Arguments | None:
+def downloads(commands: Sequence[Command]) -> Iterator[tuple[str, str]]:
+    """The folders that are filled from the Hub, each with the model's address."""
+    for command in commands:
+        chars = [posixpath.basename(word.chars) for word in command.words]
+        for index, pair in enumerate(pairwise(chars)):
+            if pair in (("hf", "download"), ("huggingface-cli", "download")):
+                listed = arguments.flags(command.words[index + 2 :], re.compile("--resume-download|--quiet"))
+                given = {one.name: one.word for one in listed if one.word and one.word.certain}
+                if (folder := given.get("--local-dir")) and "0" in given and "--repo-type" not in given:
+                    revision = f"@{given['--revision'].chars}" if "--revision" in given else ""
+                    yield (
+                        arguments.located(folder.shown, command.folder),
+                        f"hf://{given['0'].chars}{revision}",
+                    )
+
+
+def recognise(command: Command, file: TextFile, downloaded: Mapping[str, str]) -> Arguments | None:
     words = command.words
     if not (found := _engine(words)):
         return None
@@ -62,14 +83,15 @@ def recognise(command: Command, file: TextFile) -> Arguments | None:
         by_name.pop(one.name, None)  # The order says which spelling of an option came last.
         by_name[one.name] = one
     data = {name: one.value for name, one in by_name.items()}
-    # Tools that convert checkpoints are given a width of 1, and take the real geometry from the checkpoint.
-    if data.get("--hidden-size") == 1 or not any(name.startswith("-") or "." in name for name in data):
+    # Tools that take the real geometry from a checkpoint are given a width of 1 or -1.
+    has_options = any(name.startswith(("-", "$LLAMA_ARG_")) or "." in name for name in data)
+    if data.get("--hidden-size") in (1, -1) or not has_options:
         return None
     if arguments.may_hide_flags(listed):
         data[MISSING] = UNKNOWN
         if program == "megatron":
             data = dict.fromkeys(("--kv-channels", "--group-query-attention"), UNKNOWN) | data
-    spans = (word.span for word in (words[index], *words))
+    spans = (word.span for word in (words[index], words[0], *reversed(command.outer), *words))
     start = next((span for span in spans if span and span.file.disk == file.disk), Span(file))
     partly_known = {
         name: one.word.shown
@@ -84,7 +106,7 @@ def recognise(command: Command, file: TextFile) -> Arguments | None:
         WordLocator(start, by_name),
         program=program,
         folder=folder or command.folder,
-        mounts={**command.mounts, **volumes},
+        mounts={**downloaded, **command.mounts, **volumes},
         partly_known=partly_known,
     )
 
@@ -98,6 +120,8 @@ def _engine(words: Sequence[Text]) -> tuple[str, int, list[Argument]] | None:
     has_heads = any(word.startswith("--num-attention-heads") for word in chars)
     if _first(_MEGATRON, chars) is not None or (has_heads and _first(_MEGATRON_HINT, chars) is not None):
         return "megatron", program, list(arguments.flags(words[program + 1 :]))
+    if (harness := _first(_HARNESS, chars)) is not None:
+        return _evaluation(harness, words[harness + 1 :])
     runs_another = any(
         _PROGRAM.fullmatch(word)
         for before, word in pairwise(chars)
@@ -109,18 +133,33 @@ def _engine(words: Sequence[Text]) -> tuple[str, int, list[Argument]] | None:
             end = index + len(start.words)
             if (
                 opening.fullmatch(word)
-                and end < len(chars)
+                and end <= len(chars)
                 and all(map(re.fullmatch, start.words, chars[index:end]))
             ):
                 return start.program, index, _arguments(start, words[end:])
     return None
 
 
+def _evaluation(index: int, words: Sequence[Text]) -> tuple[str, int, list[Argument]] | None:
+    """lm-evaluation-harness hands `--model_args a=1,b=2` to the engine. Its replicas are its own."""
+    given = {one.name.replace("_", "-"): one.word for one in arguments.flags(words) if one.word}
+    engine, options = given.get("--model", EMPTY).chars, given.get("--model-args", EMPTY)
+    if engine not in ("vllm", "sglang") or "{" in options.chars:
+        return None
+    names = {"pretrained": "model", "data_parallel_size": "replicas"}
+    pairs = re.finditer(r"(\w+)=([^,]*)", options.chars)
+    listed = [
+        Argument(f"--{names.get(one[1], one[1])}", options.group(one, 1), options.group(one, 2))
+        for one in pairs
+    ]
+    return engine, index, listed
+
+
 def _arguments(start: Start, words: Sequence[Text]) -> list[Argument]:
     if words and words[0].chars == "serve":  # After an image whose entry point is plain `vllm`.
         words = words[1:]
     listed: list[Argument] = []
-    for one in arguments.flags(words):
+    for one in arguments.flags(words, _SWITCH if start.model_first else None):
         if one.name == "0" and start.model_first and not any(other.name == "--model" for other in listed):
             one = one._replace(name="--model")
         elif one.name.startswith("--no-"):

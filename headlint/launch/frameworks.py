@@ -72,6 +72,7 @@ PARALLEL = (
     Parallel("tensor_parallel_size", VLLM, beside=("model",), unless=_HEADS_NOT_SPLIT, whole_block=True),
     Parallel("tensor_parallel_size", unless=_HEADS_NOT_SPLIT),
     Parallel("tensor_model_parallel_size"),  # NeMo, verl
+    Parallel("vllmconfig.tensorparallelsize"),  # vLLM's Helm chart
     Parallel("tp_size", unless=_HEADS_NOT_SPLIT),
     Parallel(".tp", unless=_HEADS_NOT_SPLIT),  # vLLM's and SGLang's short flag
     Parallel("ulysses_sequence_parallel_size", ULYSSES, "sp"),  # verl
@@ -132,6 +133,9 @@ MODEL = (
     "model.model_name_or_path",
     "model.pretrained_model_name_or_path",
     "checkpointer.checkpoint_dir",
+    "model_loading_config.model_source",  # Ray Serve
+    "model_loading_config.model_id",
+    "modelurl",  # vLLM's Helm chart
 )
 
 # Beside one of those, the keys that change the config as it is loaded.
@@ -151,6 +155,6 @@ SECTIONS = frozenset(
         *("encoder", "decoder", "text", "vision", "attn_config", "attention_config", "config_overrides"),
         *("parallelism", "parallelism_config", "distributed", "training", "trainer"),
         *("actor", "ref", "rollout", "engine", "engine_args", "engine_kwargs"),
-        *("fsdp_config", "megatron", "veomni", "vllm", "sglang", "trl"),
+        *("fsdp_config", "megatron", "veomni", "vllm", "sglang", "trl", "vllmconfig"),
     }
 )

@@ -5,18 +5,24 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from headlint.core.document import UNKNOWN, Change, Document, Key, KeyPath, Place
+from headlint.core.errors import Unreadable
 from headlint.core.settings import Settings
-from headlint.core.text import display_path
-from headlint.launch.arguments import Arguments
+from headlint.core.text import decode, display_path
+from headlint.launch.arguments import Arguments, located
 from headlint.launch.launch import Leaf
 from headlint.readers import json_configs
+from headlint.readers.shell.mounts import mounted
 from headlint.workspace import hub_cache
 from headlint.workspace.files import Workspace
 from headlint.workspace.paths import candidates
+
+# A path into a Hub cache, perhaps that of another machine.
+_SNAPSHOT = re.compile(r"/models--([^/]+)/snapshots/(\w+)/?$")
 
 
 def name_of(key: Key) -> str | None:
@@ -35,12 +41,15 @@ class Lookup:
         """`at` is where the name is written. Raises `Unreadable` if the config is there but is broken."""
         if mapped := self._mapped(name):
             if mapped.startswith("hf://"):
-                repository, _, commit = mapped.removeprefix("hf://").rstrip("/").partition("@")
-                return self._from_hub(repository, commit or "main")
+                return self._at_address(mapped)
             return self._on_disk([self._settings.root / Path(mapped).expanduser()])
         places = list(self._places(name, at.document))
         if found := self._on_disk(places):
             return found
+        if (source := _source(name, at.document) or "").startswith("hf://"):
+            return self._at_address(source)
+        if snapshot := _SNAPSHOT.search(name):
+            return self._from_hub(snapshot[1].replace("--", "/"), snapshot[2])
         # `models/tiny` is a folder that is not there yet, and no business of the Hub's.
         is_local = any(self._workspace.is_folder(place.parent) for place in places if "/" in name)
         return self._from_hub(name, "main" if revision is None else str(revision), fetch=not is_local)
@@ -62,11 +71,9 @@ class Lookup:
 
     def settings_file(self, at: Key) -> Key | None:
         """The keys of the YAML file that `--config` names."""
-        from headlint.readers import yaml_configs
-
         places = self._places(at.value, at.document) if isinstance(at.value, str) else ()
         file = next(filter(self._workspace.is_file, places), None)
-        documents = self._workspace.parsed(yaml_configs.read, file)[0] if file else []
+        documents = self._workspace.parsed(_yaml, file) if file else []
         return documents[0].root if documents else None
 
     def _mapped(self, name: str) -> str | None:
@@ -85,15 +92,12 @@ class Lookup:
     def _places(self, name: str, document: Document) -> Iterator[Path]:
         names = [name]
         if isinstance(document, Arguments):
-            whole = (
-                name if name.startswith("~") else posixpath.normpath(posixpath.join(document.folder, name))
+            source = _source(name, document)
+            names = (
+                [source]
+                if source and not source.startswith("hf://")
+                else [located(name, document.folder), name]
             )
-            mounted = [
-                source + whole[len(target.rstrip("/")) :]
-                for target, source in sorted(document.mounts.items(), reverse=True)
-                if f"{whole}/".startswith(f"{target.rstrip('/')}/")
-            ]
-            names = mounted[:1] or [whole, name]
         for one in dict.fromkeys(names):
             yield from candidates(document.file.disk, one, self._settings.root)
 
@@ -106,6 +110,10 @@ class Lookup:
                 return next(iter(self._workspace.parsed(json_configs.read, config)), None)
         return None
 
+    def _at_address(self, address: str) -> Document | None:
+        repository, _, commit = address.removeprefix("hf://").rstrip("/").partition("@")
+        return self._from_hub(repository, commit or "main")
+
     def _from_hub(self, name: str, revision: str, *, fetch: bool = True) -> Document | None:
         if (name, revision) not in self._configs:
             self._configs[name, revision] = hub_cache.holding(
@@ -113,6 +121,24 @@ class Lookup:
             )
         holder, config = self._configs[name, revision], hub_cache.address(name)
         return next(iter(holder.parsed(json_configs.read, config)), None) if holder.is_file(config) else None
+
+
+def _yaml(workspace: Workspace, disk: Path) -> list[Document]:
+    """It may hold no key that marks a recipe, and still name the model. A template holds nothing known."""
+    from headlint.readers import yaml_configs, yaml_file
+
+    if documents := workspace.parsed(yaml_configs.read, disk)[0]:
+        return documents
+    with suppress(Unreadable):
+        if len(raw := workspace.read(disk, yaml_configs.MAX_BYTES)) <= yaml_configs.MAX_BYTES:
+            return yaml_file.parse(decode(disk, raw))
+    return []
+
+
+def _source(name: str, document: Document) -> str | None:
+    if not isinstance(document, Arguments):
+        return None
+    return mounted(located(name, document.folder), document.mounts)
 
 
 def _canonical(name: str) -> str:

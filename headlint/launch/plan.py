@@ -136,7 +136,7 @@ class Plan:
     def unchecked(self, document: Document) -> list[tuple[str, Key]]:
         """For each launch that could not be held against its model, why not, and where that shows."""
         if document.format == "command" and not document.data:
-            return [("the script cannot be parsed from here on", document.root)]
+            return [("the file cannot be parsed from here on", document.root)]
         return list(filter(None, (meeting.obstacle() for meeting in self._launched(document))))
 
     def launches(self, document: Document) -> Iterator[tuple[bool, str]]:

@@ -2,7 +2,7 @@
 
 import re
 
-SCRIPT_SUFFIXES = (".sh", ".bash", ".slurm", ".sbatch")
+SCRIPT_SUFFIXES = (".sh", ".bash", ".zsh", ".slurm", ".sbatch", ".slrm", ".pbs", ".lsf", ".job", ".sub")
 SHEBANG_BYTES = 100
 
 _ENGINE_WORDS = (
@@ -31,9 +31,23 @@ def is_script(opening: bytes) -> bool:
     return bool(re.match(rb"(?:\xef\xbb\xbf)?#![^\n]*\b(?:ba|da|z)?sh\b", opening))
 
 
-def worth_parsing(text: str, form: str) -> bool:
-    if form == "yaml" and not re.search(r"""\b(?:run|script|commands?|cmd|entrypoint|args)["']? *:""", text):
-        return False
+def has_commands(yaml: str) -> bool:
+    return bool(re.search(r"""\b(?:run|script|commands?|cmd|entrypoint|args|build|image)["']? *:""", yaml))
+
+
+def files_named(text: str) -> list[str]:
+    """The scripts that it may run or source, from after any variable; and a Dockerfile that it may build."""
+    names = re.findall(r"(?<![\w./-])[\w./-]++(?<=sh|rm|ch)", text)
+    names = [name.lstrip("/") for name in names if name.endswith(SCRIPT_SUFFIXES)]
+    names += [name.partition("/")[2] for name in names if "/" in name]
+    if "services:" in text:
+        folders = re.findall(r"""(?:build|context): *["']?([\w./-]+)""", text)
+        files = re.findall(r"""dockerfile: *["']?([\w./-]+)""", text)
+        names += [f"{folder}/{file}" for folder in {*folders[:9]} for file in {"Dockerfile", *files[:9]}]
+    return list(dict.fromkeys(names))
+
+
+def worth_parsing(text: str) -> bool:
     if any(word in text for word in _ENGINE_WORDS) or re.search(_OTHER_STARTS, text):
         return True
     return any(word in text for word in _LAUNCHER_WORDS) and bool(re.search(r"(?<!\S)(?:source|\.) ", text))
@@ -44,4 +58,4 @@ def starts_engine(text: str) -> bool:
     starts = (
         r"vllm serve|vllm\.entrypoints|sglang serve|sglang\.launch_server|llama-server|actor_rollout_ref\."
     )
-    return bool(re.search(rf"{starts}|--num-attention-heads|--tensor-model-parallel-size", text))
+    return bool(re.search(rf"{starts}|/vllm-openai|--num-attention-heads|--tensor-model-parallel-size", text))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from headlint.core.document import UNKNOWN, Key
 from headlint.launch.arguments import MISSING, Arguments
 from headlint.launch.engines.megatron import MEGATRON
-from headlint.launch.engines.others import ANY_ENGINE, ULYSSES
+from headlint.launch.engines.others import ANY_ENGINE, ROLLOUT, ULYSSES
 from headlint.launch.engines.sglang import SGLANG
 from headlint.launch.engines.vllm import VLLM
 from headlint.launch.launch import Launch, launch_of, leaves
@@ -38,8 +38,7 @@ _ROLES = (
 )
 _MODEL = {"path": "model", "partial_pretrain": "model", "hf_config_path": "model_config"}
 _ROLLOUT = {"tensor_model_parallel_size": "tp", "data_parallel_size": "dp", "expert_parallel_size": "ep"}
-# verl 0.9.1, verl/trainer/config/rollout/rollout.yaml. A config of the user's own may have another.
-_DEFAULT_ROLLOUT_SIZE = 2
+# A config of the user's own may have other defaults than verl/trainer/config/rollout/rollout.yaml.
 _OWN_CONFIGS = ("ppo_trainer", "ppo_megatron_trainer")
 
 
@@ -85,6 +84,10 @@ def _rollout(root: Key, settings: Mapping[str, Key], has_defaults: bool) -> Iter
     name, passed_on = values.get("name"), list(_under(settings, "engine_kwargs."))
     if (isinstance(name, str) and name not in ("vllm", "sglang")) or any("dp_" in one for one in passed_on):
         return
+    if name in ("vllm", "sglang") and not {"expert_parallel_size", "pipeline_model_parallel_size"}.isdisjoint(
+        settings
+    ):
+        yield launch_of(ROLLOUT, root, settings.items(), complete=has_defaults)
     engine = ANY_ENGINE
     # Any option of the engine can be passed on, and verl makes one group of SGLang's replicas.
     if has_defaults and not passed_on:
@@ -95,7 +98,7 @@ def _rollout(root: Key, settings: Mapping[str, Key], has_defaults: bool) -> Iter
         for one, option in _ROLLOUT.items()
         if one in settings and option in engine.sizes
     }
-    assumed: dict[str, object] = {"tp": _DEFAULT_ROLLOUT_SIZE} if has_defaults else {}
+    assumed: dict[str, object] = {"tp": ROLLOUT.sizes["tp"].default} if has_defaults else {}
     if engine is VLLM and (experts := values.get("expert_parallel_size", 1)) != 1:
         assumed["expert_parallel"] = UNKNOWN if experts is UNKNOWN else bool(experts)
     yield Launch(engine, root, keys, assumed=assumed)

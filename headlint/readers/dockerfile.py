@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -24,7 +24,7 @@ _JSON_STRING = re.compile(r'"(?:\\.|[^"\\])*+"')
 
 
 @dataclass
-class _Stage:
+class Stage:
     image: Text
     # Those that are exported come from `ENV`, and are still set when the container runs.
     variables: Variables
@@ -33,39 +33,51 @@ class _Stage:
     entry_point: list[Text] | None = None
     command: list[Text] = field(default_factory=list)
 
+    def start(self, shell: Shell) -> None:
+        if words := [*([self.image] if self.entry_point is None else self.entry_point), *self.command]:
+            shell.start(words, self.environment(), self.mounts)
+
+    def environment(self) -> dict[str, Text]:
+        folder = self.variables.get("PWD") or self.image.becomes("/")
+        return {**self.variables.environment(), "PWD": folder}
+
 
 def follow(shell: Shell, file: TextFile) -> None:
     shell.comments += [
         Span(file, *one.span()) for one in _COMMENT.finditer(file.text) if "headlint" in one[0]
     ]
-    text = Text.of(file).replaced(_COMMENT, lambda _: EMPTY).replaced(_CONTINUATION, lambda _: EMPTY)
-    before = stage = _Stage(EMPTY, Variables())
-    stages: dict[str, _Stage] = {}
+    for stage in stages_of(shell, Text.of(file), {}).values():
+        stage.start(shell)
+
+
+def stages_of(shell: Shell, text: Text, build_arguments: Mapping[str, Text]) -> dict[str, Stage]:
+    text = text.replaced(_COMMENT, lambda _: EMPTY).replaced(_CONTINUATION, lambda _: EMPTY)
+    before = stage = Stage(EMPTY, Variables())
+    stages: dict[str, Stage] = {}
     for match in _INSTRUCTION.finditer(text.chars):
         shell.allowance.step()
         keyword, rest = match[1].upper(), text.group(match, 2)
         shell.variables = (before if keyword == "FROM" else stage).variables
         if keyword == "FROM" and (words := _operands(shell, rest)):
-            stage = _continued(stages.get(words[0].chars.lower()) or _Stage(words[0], Variables()))
+            stage = _continued(stages.get(words[0].chars.lower()) or Stage(words[0], Variables()))
             stages[words[2].chars.lower() if len(words) > 2 else str(len(stages))] = stage
         else:
-            _apply(shell, stage, keyword, rest, before.variables)
-    for stage in stages.values():
-        if words := [*([stage.image] if stage.entry_point is None else stage.entry_point), *stage.command]:
-            folder = stage.variables.get("PWD") or stage.image.becomes("/")
-            shell.start(words, {**stage.variables.environment(), "PWD": folder}, stage.mounts)
+            _apply(shell, stage, keyword, rest, before.variables, build_arguments)
+    return stages
 
 
-def _continued(parent: _Stage) -> _Stage:
+def _continued(parent: Stage) -> Stage:
     return replace(parent, variables=parent.variables.copy(), mounts=dict(parent.mounts))
 
 
-def _apply(shell: Shell, stage: _Stage, keyword: str, rest: Text, outer: Variables) -> None:
+def _apply(
+    shell: Shell, stage: Stage, keyword: str, rest: Text, outer: Variables, given: Mapping[str, Text]
+) -> None:
     folder = (stage.variables.get("PWD") or EMPTY).chars or "/"
     match keyword:
         case "ARG":
             for name, value in list(_pairs(shell, rest)):
-                if (value := outer.get(name) if value is None else value) is not None:
+                if (value := given.get(name, outer.get(name) if value is None else value)) is not None:
                     stage.variables.set(name, value)
         case "ENV":
             for name, value in list(_pairs(shell, rest)):
@@ -75,11 +87,14 @@ def _apply(shell: Shell, stage: _Stage, keyword: str, rest: Text, outer: Variabl
         case "COPY" | "ADD" if "--from" not in rest.chars and len(words := _operands(shell, rest)) > 1:
             target = posixpath.normpath(posixpath.join(folder, words[-1].chars))
             for source in (word.chars for word in words[:-1]):
-                is_file = source.endswith((".json", ".yaml", ".yml"))
+                is_file = source.endswith((".json", ".yaml", ".yml", ".sh", ".gguf"))
                 into_folder = is_file and posixpath.splitext(target)[1] != posixpath.splitext(source)[1]
                 stage.mounts[
                     posixpath.join(target, posixpath.basename(source)) if into_folder else target
                 ] = source
+        case "RUN" if " download " in rest.chars:  # It may say which model a folder holds.
+            variables = {name: value["0"] for name, value in stage.variables.values.items()}
+            shell.start(_command(rest), variables | stage.environment(), stage.mounts)
         case "ENTRYPOINT":
             stage.entry_point = _command(rest)
         case "CMD":

@@ -44,6 +44,8 @@ MEGATRON = Engine(
     options={
         "layers": ("num_layers",),
         "mlp": ("ffn_hidden_size",),
+        "written_width": ("hidden_size",),
+        "gated": ("swiglu",),
         "experts": ("num_experts",),
         "written_expert_width": ("moe_ffn_hidden_size",),
         "tokens": ("seq_length",),
@@ -66,12 +68,14 @@ MEGATRON = Engine(
         "staged_layers": lambda n: n.layers + bool(n.embedding_stage) + bool(n.loss_stage) - sum(_uneven(n)),
         "expert_tp": lambda n: n.etp or n.tp,
         "expert_width": lambda n: n.written_expert_width or n.mlp,
+        "default_mlp": lambda n: n.written_width * 8 // 3 // 64 * 64 if n.gated else n.written_width * 4,
         "linear_ranks": lambda n: n.tp * n.cp,
     },
     conditions=(
         divides("tp", "heads", "transformer/transformer_config.py:1446"),
         shares_kv_heads("tp", "transformer/transformer_config.py:1462"),
         divides("tp", "mlp", "extensions/transformer_engine.py:1267", lambda n: not n.experts),
+        divides("tp", "default_mlp", "arguments.py:1320", lambda n: not n.experts and not n.mlp),
         divides("ep", "experts", "arguments.py:1657"),
         divides("expert_tp", "expert_width", "extensions/transformer_engine.py:2472", lambda n: n.experts),
         Condition(

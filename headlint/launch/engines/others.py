@@ -67,6 +67,29 @@ ULYSSES = Engine(
     ),
 )
 
+# What verl itself demands of a rollout with vLLM or SGLang.
+ROLLOUT = Engine(
+    "verl",
+    "0.9.1",
+    sizes={
+        "tp": Size("tensor parallel size", ("tensor_model_parallel_size",), 2),
+        "dp": Size("data parallel size", ("data_parallel_size",)),
+        "ep": Size("expert parallel size", ("expert_parallel_size",)),
+        "pp": Size("pipeline parallel size", ("pipeline_model_parallel_size",)),
+    },
+    conditions=(
+        Condition(
+            "ep",
+            lambda n: n.ep == n.tp * n.dp,
+            "is not the rollout's tensor parallel size {tp} times its data parallel size {dp}",
+            "verl/workers/config/rollout.py:294",
+        ),
+        Condition(
+            "pp", lambda n: n.pp == 1, "is not possible in a rollout", "verl/workers/config/rollout.py:319"
+        ),
+    ),
+)
+
 _BLOCKS_OF_32 = ("q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "iq4_nl")
 _FLASH_OFF = ("off", "disabled", 0, False)
 
@@ -74,10 +97,10 @@ LLAMA_CPP = Engine(
     "llama.cpp",
     "f5e6915c2",
     options={
-        "model": ("model", "m"),
+        "model": ("$LLAMA_ARG_MODEL", "model", "m"),
         "key_cache": ("cache_type_k", "ctk", "$LLAMA_ARG_CACHE_TYPE_K"),
         "value_cache": ("cache_type_v", "ctv", "$LLAMA_ARG_CACHE_TYPE_V"),
-        "flash": ("flash_attn", "fa"),
+        "flash": ("flash_attn", "fa", "$LLAMA_ARG_FLASH_ATTN"),
     },
     limits=(
         Condition(
@@ -92,6 +115,12 @@ LLAMA_CPP = Engine(
             "value_cache",
             lambda n: n.value_cache not in _BLOCKS_OF_32 or n.latent or n.value_dim % 32 == 0,
             "a {value_cache} cache for values of {value_dim}, which is not whole blocks of 32",
+            "src/llama-context.cpp: llama_init_from_model",
+        ),
+        Condition(
+            "value_cache",
+            lambda n: n.value_cache not in _BLOCKS_OF_32 or n.flash not in _FLASH_OFF,
+            "a {value_cache} cache for values without flash attention",
             "src/llama-context.cpp: llama_init_from_model",
         ),
     ),

@@ -64,6 +64,7 @@ _NAMED = {
     "heads": "the {heads} query heads",
     "kv_heads": "the {kv_heads} KV heads",
     "mlp": "the MLP width of {mlp}",
+    "default_mlp": "the default MLP width of {default_mlp}",
     "experts": "the {experts} experts",
     "expert_width": "the expert width of {expert_width}",
     "shared_width": "the shared expert's width of {shared_width}",

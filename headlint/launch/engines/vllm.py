@@ -62,6 +62,8 @@ VLLM = Engine(
         "overrides": ("hf_overrides",),
         "settings_file": ("config",),
         "speculation": ("speculative_config", "sc"),
+        "draft": ("spec_model", "speculative_model"),
+        "draft_size": ("speculative_draft_tensor_parallel_size", "spec_draft_tp"),
         "backend": ("attention_backend", "attention_config.backend", "ac.backend"),
         "expert_parallel": ("enable_expert_parallel", "ep"),
         "balances": ("enable_eplb",),
@@ -81,7 +83,9 @@ VLLM = Engine(
         "limits_media": lambda n: any(
             count == 0 for name, count in (n.media or {}).items() if name.startswith("image")
         ),
-        "draft_tp": lambda n: 1 if (n.speculation or {}).get("draft_tensor_parallel_size") == 1 else n.tp,
+        "draft_tp": lambda n: (
+            1 if (n.speculation or {}).get("draft_tensor_parallel_size", n.draft_size) == 1 else n.tp
+        ),
         "padded_vocabulary": lambda n: -(-n.vocabulary // 64) * 64,
     },
     conditions=(

@@ -5,17 +5,19 @@ from __future__ import annotations
 import posixpath
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from headlint.core.errors import Unreadable
 from headlint.core.text import decode
-from headlint.readers.shell import arithmetic, conditions, lexing
+from headlint.readers.shell import arithmetic, carriers, conditions, lexing
+from headlint.readers.shell.carriers import Carried
 from headlint.readers.shell.conditions import Truth
 from headlint.readers.shell.expansion import Expander
 from headlint.readers.shell.limits import MAX_BYTES
+from headlint.readers.shell.mounts import mounted
 from headlint.readers.shell.variables import ARGUMENTS, Value, Variables, array
 from headlint.readers.traced import EMPTY, OPAQUE, Text, joined
 from headlint.workspace.files import Workspace
@@ -23,10 +25,8 @@ from headlint.workspace.paths import candidates
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(?:\[(.*?)\])?(\+?)=", re.ASCII)
 _KEYED_ITEM = re.compile(r"\[(.*?)\]=")
+_ENV_FILE = re.compile(r"""(?<![^\s<])[^\s<]*\.env\b[^\s|)`]*""")
 _DECLARATIONS = ("export", "declare", "typeset", "local", "readonly")
-_SHELLS = ("sh", "bash", "zsh", "dash")
-# These take a script as one word, or on their input.
-_CARRIERS = (*_SHELLS, "ssh", "tmux", "screen", "su", "sbatch")
 # Their words may spell a command, but they run none.
 _PASSIVE = (
     "echo",
@@ -62,8 +62,10 @@ class Jump(Exception):
 
 
 class SimpleCommands(Expander, ABC):
-    def __init__(self, workspace: Workspace, disk: Path) -> None:
+    def __init__(self, workspace: Workspace, disk: Path, is_wanted: Callable[[str], bool]) -> None:
+        """`is_wanted` says from its text whether a script that this one runs is worth following."""
         super().__init__(disk, self._output)
+        self._is_wanted, self._running = is_wanted, {disk}
         self.commands: list[Command] = []
         self._workspace = workspace
         self._outer: Sequence[Text] = ()
@@ -75,6 +77,9 @@ class SimpleCommands(Expander, ABC):
 
     @abstractmethod
     def run(self, script: Text) -> Truth: ...
+
+    @abstractmethod
+    def _run_apart(self, script: Text) -> None: ...
 
     @abstractmethod
     def _call_function(self, words: Sequence[Text]) -> Truth: ...
@@ -93,7 +98,7 @@ class SimpleCommands(Expander, ABC):
             self.variables = saved
 
     def simple(self, written: Sequence[Text], given: Text | None = None) -> Truth:
-        """One command from its words as written. `given` is its here-document."""
+        """One command from its words as written. `given` is its here-document or here-string."""
         self.allowance.step()
         count = next((n for n, word in enumerate(written) if not _ASSIGNMENT.match(word.chars)), len(written))
         assignments, rest = written[:count], written[count:]
@@ -138,6 +143,8 @@ class SimpleCommands(Expander, ABC):
             case "let":
                 for word in arguments:
                     arithmetic.evaluate(word, self.variables)
+            case "read" if given and self._read(arguments, given):
+                return None
             case _:
                 self._forget_what_is_read(words)
                 self._print(words, given)
@@ -152,17 +159,24 @@ class SimpleCommands(Expander, ABC):
         self._mounts = mounts or {}
         with self.subshell(Variables.exporting(environment)):
             self._external(words, None)
+            # The first word may be an image, whose own entry point runs the rest.
+            if not carriers.script_file(words) and (named := carriers.script_file(words[1:])):
+                self._other_file(named)
 
-    def start_script(self, script: Text, environment: Mapping[str, Text]) -> None:
-        self._mounts = {}
+    def start_script(
+        self, script: Text, environment: Mapping[str, Text], mounts: Mapping[str, str] | None = None
+    ) -> None:
+        self._mounts = mounts or {}
         with self.subshell(Variables.exporting(environment)):
             self.run(script)
 
-    def read_variables(self, name: Text) -> None:
-        """From a file of `NAME=value` lines, in which a value may hold spaces."""
-        text = self._load(name) or EMPTY
+    def read_variables(self, name: Text) -> dict[str, Text]:
+        """Sets those of a file of `NAME=value` lines, in which a value may hold spaces."""
+        text, found = self.load(name) or EMPTY, {}
         for line in re.finditer(r"(?m)^[ \t]*(?:export )?(\w+)=(.*?)(?:[ \t]+#.*)?[ \t]*$", text.chars):
-            self.variables.set(line[1], self.string(text.group(line, 2)))
+            found[line[1]] = self.string(text.group(line, 2))
+            self.variables.set(line[1], found[line[1]])
+        return found
 
     def exists(self, name: Text) -> bool:
         return self._file(name) is not None
@@ -170,7 +184,9 @@ class SimpleCommands(Expander, ABC):
     def _file(self, name: Text) -> Path | None:
         if name.known is None:
             return None
-        found = candidates(self.script, self._absolute(name).chars)
+        path = self._absolute(name).chars
+        names = filter(None, (mounted(path, self._mounts), path))
+        found = (place for one in names for place in candidates(self.script, one))
         return next(filter(self._workspace.is_file, found), None)
 
     def _absolute(self, name: Text) -> Text:
@@ -227,6 +243,9 @@ class SimpleCommands(Expander, ABC):
             for one in [word] if as_written else self.fields([word]):
                 name = match[1] if (match := _ASSIGNMENT.match(one.chars)) else one.chars
                 self.variables.incomplete |= one.chars == OPAQUE
+                if one.chars == OPAQUE:  # As in `export $(grep -v '^#' .env | xargs)`.
+                    for file in _ENV_FILE.finditer(word.chars):
+                        self.variables.exported |= set(self.read_variables(self.string(word.group(file))))
                 if not name.isidentifier():
                     continue
                 variables = self.variables
@@ -254,14 +273,14 @@ class SimpleCommands(Expander, ABC):
         elif name == "set" and arguments and (first == "--" or not first.startswith(("-", "+"))):
             values[ARGUMENTS] = array(arguments[first == "--" :])
 
-    def _load(self, name: Text) -> Text | None:
+    def load(self, name: Text) -> Text | None:
         with suppress(Unreadable):
             if (disk := self._file(name)) and len(raw := self._workspace.read(disk, MAX_BYTES)) <= MAX_BYTES:
                 return Text.of(decode(disk, raw))
         return None
 
     def _source(self, arguments: Sequence[Text]) -> Truth:
-        text = self._load(arguments[0]) if arguments else None
+        text = self.load(arguments[0]) if arguments else None
         self.variables.incomplete |= text is None
         if not text or not (opening := text[:1].span):
             return True
@@ -277,6 +296,21 @@ class SimpleCommands(Expander, ABC):
             self.script = outer
         self._restore({ARGUMENTS: passed} if arguments[1:] else {})
         return True
+
+    def _read(self, arguments: Sequence[Text], given: Text) -> bool:
+        """Only `read -a NAME` and `read -d '' NAME`, which cut a list apart and take a text whole."""
+        *options, name = [word.chars for word in arguments] or [""]
+        letters = "".join(one[1:] if one[:1] == "-" else f"<{one}>" for one in options).replace("r", "")
+        separators = self.variables.get("IFS")
+        if not name.isidentifier() or given.known is None:
+            return False
+        if letters == "d<>":
+            self.variables.values[name] = array([given[: len(given.chars.rstrip("\n"))]])
+        elif letters == "a":
+            between = re.escape(" \t" if separators is None else separators.chars)
+            items = re.finditer(f"[^\n{between}]+", given.chars.partition("\n")[0])
+            self.variables.values[name] = array(map(given.group, items))
+        return letters in ("d<>", "a")
 
     def _forget_what_is_read(self, words: Sequence[Text]) -> None:
         reads = words[0].chars in ("read", "mapfile", "readarray")
@@ -296,7 +330,7 @@ class SimpleCommands(Expander, ABC):
         return printed[0] if len(printed) == 1 else script.becomes(OPAQUE)
 
     def _print(self, words: Sequence[Text], given: Text | None) -> None:
-        """Only `echo`, and the commands with which a script finds its own folder, have a known output."""
+        """The output is known only of `echo`, `expr` and those with which a script finds its own folder."""
         if self._printed is None:
             return
         name, first = words[0], _operands(words[1:], EMPTY)[0]
@@ -306,6 +340,9 @@ class SimpleCommands(Expander, ABC):
                 output = joined(words[1:], " ")
             case ["cat"] if given:
                 output = given[: len(given.chars.rstrip("\n"))]
+            case ["expr", *rest] if all(re.fullmatch(r"[1-9]\d*|[-+*/%()]", one or "") for one in rest):
+                number = arithmetic.evaluate(joined(words[1:], " "), self.variables)
+                output = name.becomes(OPAQUE if number is None else str(number))
             case ["pwd", *_]:
                 output = self._absolute(name.becomes("."))
             case ["git", "rev-parse", "--show-toplevel"]:
@@ -321,21 +358,35 @@ class SimpleCommands(Expander, ABC):
         self._printed.append(output)
 
     def _external(self, words: Sequence[Text], given: Text | None) -> None:
-        names = [posixpath.basename(word.chars) for word in words]
-        carrier = next((index for index, name in enumerate(names) if name in _CARRIERS), None)
-        if (
-            names[0] == "cat" and given and given.chars.startswith("#!")
-        ):  # A script that is written out, to be run later.
-            self._inner(given, (), ())
-        if names[0] in _PASSIVE:
+        name = posixpath.basename(words[0].chars)
+        if name == "cat" and given and given.chars.startswith("#!"):  # It is written out, to be run later.
+            self._inner(Carried(given))
+        if name in _PASSIVE:
             return
         environment, folder = self.variables.environment(), (self.variables.get("PWD") or EMPTY).known or "."
         self.allowance.expand(len(environment))
         self.commands.append(Command(words, environment, folder, self._outer, self._mounts))
-        if carrier is not None and (found := _script(words, carrier, given)):
-            self._inner(found[0], words[:carrier], found[1])
+        if inline := carriers.inline_script(words, given):
+            self._inner(inline)
+        elif named := carriers.script_file(words):
+            self._other_file(named)
 
-    def _inner(self, script: Text, before: Sequence[Text], arguments: Sequence[Text]) -> None:
+    def _other_file(self, named: Carried) -> None:
+        """If it is given nothing, it is enough to judge it alone."""
+        assigns = any(_ASSIGNMENT.match(word.chars) for word in named.before)
+        if not (named.arguments or assigns or self.variables.exported or self._mounts):
+            return
+        text = self.load(named.script) or self.load(named.script.becomes("/usr/local/bin/") + named.script)
+        opening = text[:1].span if text and self._is_wanted(text.chars) else None
+        if text and opening and opening.file.disk not in self._running:
+            outer, self.script = self.script, opening.file.disk
+            self._running.add(self.script)
+            self._inner(named._replace(script=text))
+            self._running.remove(self.script)
+            self.script = outer
+
+    def _inner(self, carried: Carried) -> None:
+        script, before, arguments = carried
         variables = Variables.exporting(self.variables.environment())
         for word in before:  # From `env A=1` and `docker run -e A=1`.
             if match := _ASSIGNMENT.match(word.chars):
@@ -346,21 +397,9 @@ class SimpleCommands(Expander, ABC):
             variables.values[ARGUMENTS] = array(arguments)
         outer, self._outer = self._outer, [*self._outer, *before]
         with self.subshell(variables):
-            self.run(script)
+            self._run_apart(script)
         self._outer = outer
 
 
 def _operands(words: Sequence[Text], default: Text) -> list[Text]:
     return [word for word in words if not word.chars.startswith("-")] or [default]
-
-
-def _script(words: Sequence[Text], carrier: int, given: Text | None) -> tuple[Text, Sequence[Text]] | None:
-    """The script that `bash -c`, `ssh` and the like are given, and its arguments."""
-    rest = words[carrier + 1 :]
-    if posixpath.basename(words[carrier].chars) in _SHELLS:
-        option = next((n for n, word in enumerate(rest) if re.fullmatch(r"-[a-z]*c[a-z]*", word.chars)), None)
-        if operands := [] if option is None else [word for word in rest[option + 1 :] if word.chars != "--"]:
-            return operands[0], operands[2:]
-    elif len((longest := max(rest, key=len, default=EMPTY)).chars.split()) > 2:
-        return longest[len("--wrap=") :] if longest.chars.startswith("--wrap=") else longest, ()
-    return (given, ()) if given else None

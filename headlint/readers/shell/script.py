@@ -17,7 +17,7 @@ import tree_sitter
 import tree_sitter_bash
 
 from headlint.core.text import Span, TextFile
-from headlint.readers.shell import conditions, lexing
+from headlint.readers.shell import conditions, lexing, slurm
 from headlint.readers.shell.commands import Jump, SimpleCommands
 from headlint.readers.shell.conditions import Truth
 from headlint.readers.shell.limits import MAX_ROUNDS
@@ -65,12 +65,14 @@ class _UnparsedError(Exception):
 
 
 def follow(shell: Shell, file: TextFile) -> None:
-    shell.run_whole(Text.of(file))
+    script = Text.of(file)
+    shell.variables = Variables.exporting(slurm.environment(script))
+    shell.run_whole(script)
 
 
 class Shell(SimpleCommands):
-    def __init__(self, workspace: Workspace, disk: Path) -> None:
-        super().__init__(workspace, disk)
+    def __init__(self, workspace: Workspace, disk: Path, is_wanted: Callable[[str], bool] = bool) -> None:
+        super().__init__(workspace, disk, is_wanted)
         # The comments that mention headlint.
         self.comments: list[Span] = []
         # Of each script that could not be parsed to its end, the rest.
@@ -100,6 +102,15 @@ class Shell(SimpleCommands):
             self.unparsed.append(error.rest)
             self.variables.incomplete = True
             return None
+
+    def _run_apart(self, script: Text) -> None:
+        """In another process, whose functions do not outlive it."""
+        outer = self._functions, self._called
+        self._functions, self._called = dict(self._functions), set(self._called)
+        try:
+            self.run(script)
+        finally:
+            self._functions, self._called = outer
 
     def _is_function(self, name: str) -> bool:
         return name in self._functions
@@ -174,8 +185,13 @@ class Shell(SimpleCommands):
         self.allowance.expand(len(text))
         truth = None
         for words in lexing.commands(text):
-            truth = self.simple(words, given)
+            truth = self.simple(words, given or self._here_string(text))
         return truth
+
+    def _here_string(self, command: Text) -> Text | None:
+        start = lexing.find(command.chars, "<") if "<<<" in command.chars else 0
+        words = lexing.words(command[start + 3 :]) if command.chars.startswith("<<<", start) else []
+        return self.string(words[0]) if words else None
 
     def _holds(self, expression: Text) -> Truth:
         number = self.number(expression)

@@ -1,0 +1,56 @@
+"""A node of YAML whose scalars are text that knows where it is written."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from headlint.core.text import TextFile
+from headlint.readers.traced import EMPTY, Text
+from headlint.readers.yaml_nodes import Node
+
+TEMPLATE = re.compile(r"\$?\{\{.*?\}\}")
+# A comment may follow the sign.
+_BLOCK_HEADER = re.compile(r"[|>][^\r\n]*")
+
+
+@dataclass(frozen=True)
+class Block:
+    """False if it is not written. Asking such a block for more gives another."""
+
+    file: TextFile
+    node: Node | None
+
+    def __bool__(self) -> bool:
+        return self.node is not None
+
+    def __getitem__(self, name: str) -> Block:
+        members = self.node.value.get(name) if self.node and isinstance(self.node.value, dict) else None
+        return Block(self.file, members[-1].node if members else None)
+
+    @property
+    def items(self) -> list[Block]:
+        listed = self.node.value if self.node and isinstance(self.node.value, list) else []
+        return [Block(self.file, item) for item in listed]
+
+    @property
+    def members(self) -> dict[str, Block]:
+        names = self.node.value if self.node and isinstance(self.node.value, dict) else {}
+        return {name: self[name] for name in names}
+
+    @property
+    def text(self) -> Text:
+        if not self.node or self.node.scalar is None:
+            return EMPTY
+        chars, start, end = self.node.scalar
+        if header := _BLOCK_HEADER.match(self.file.text, start, end):
+            start = header.end()
+        return Text.decoded(chars, Text.between(self.file, start, end))
+
+    def variables(self) -> Iterator[tuple[str, Text]]:
+        """Those of a mapping, or of a list of `NAME=value`."""
+        yield from ((name, text) for name, member in self.members.items() if (text := member.text))
+        for text in (item.text for item in self.items):
+            if match := re.match(r"(\w+)=", text.chars):
+                yield match[1], text[match.end() :]

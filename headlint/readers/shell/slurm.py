@@ -1,0 +1,26 @@
+"""The variables in which SLURM tells a job what its `#SBATCH` lines ask for."""
+
+import re
+
+from headlint.readers.traced import Text
+
+_HEADER = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+")
+_OPTIONS = {
+    "SLURM_NNODES": r"(?:--nodes[= ]|-N ?)(\d+)",
+    "SLURM_JOB_NUM_NODES": r"(?:--nodes[= ]|-N ?)(\d+)",
+    "SLURM_GPUS": r"(?:--gpus[= ]|-G ?)(\S+)",
+    "SLURM_GPUS_PER_NODE": r"--gpus-per-node[= ](\S+)",
+    "SLURM_GPUS_ON_NODE": r"(?:--gres[= ]gpu:|--gpus-per-node[= ])(?:[\w.-]+:)?(\d+)",
+}
+
+
+def environment(script: Text) -> dict[str, Text]:
+    header = match[0] if (match := _HEADER.match(script.chars)) else ""
+    found = {
+        name: script.group(line, 1)
+        for name, option in _OPTIONS.items()
+        for line in re.finditer(rf"(?m)^#SBATCH[^#\n]*?[ \t]{option}(?!\S)", header)
+    }
+    if "--exclusive" in header:  # The job gets all the GPUs that the node has.
+        found.pop("SLURM_GPUS_ON_NODE", None)
+    return found
