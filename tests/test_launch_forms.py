@@ -64,6 +64,11 @@ SCRIPTS = {
     "an evaluation": "lm_eval --model vllm --model_args pretrained=m,tensor_parallel_size=8 # <-",
     "another evaluation": "lm_eval --model hf --model_args pretrained=m,tensor_parallel_size=8 # vllm",
     "a client": "vllm bench serve --model m --tp 8",
+    "pairs": 'for job in m:4 m:8; do # <-\n IFS=: read -r M T <<< "$job"\n vllm serve $M -tp $T\ndone',
+    "an environment is chosen": '. venv/bin/activate\neval "$(conda hook)"\nsglang serve m --tp 8 $X # <-',
+    "a missing file gives values": "source gone.sh\nsglang serve m --port $PORT --tp 8 # <-",
+    "a missing file may add flags after a switch": "source gone.sh\nsglang serve m --tp 8 --warm $MORE",
+    "docker, a variable": "docker run --env=N=4 img sh -c 'vllm serve m -tp ${N:-8}'",
     "an ignore": "TP=8  # headlint: ignore[uneven-parallel-split]\nvllm serve m -tp $TP",
     "a stale ignore": "TP=4  # headlint: ignore[uneven-parallel-split] # <-\nvllm serve m -tp $TP",
 }
@@ -137,6 +142,8 @@ resources: {accelerators: "L4:8"} # <-
 file_mounts: {/w: ./m}
 run: vllm serve /w -tp $SKYPILOT_NUM_GPUS_PER_NODE
 """,
+    "skypilot, a variable left open": "envs: {TP: null}\nrun: vllm serve m -tp ${TP:-8} # <-",
+    "skypilot, its nodes": "num_nodes: 8 # <-\nrun: vllm serve m -tp $SKYPILOT_NUM_NODES",
     "skypilot, a choice of GPUs": """
 resources: {accelerators: {L4: 4, A10: 8}}
 run: vllm serve m -tp $SKYPILOT_NUM_GPUS_PER_NODE
@@ -322,6 +329,11 @@ def test_a_script_is_judged_with_what_its_caller_gives_it(project, name):
     project.write("bin/serve.sh", 'vllm serve "${1:-$MODEL}" -tp "${2:-$TP}" || exec "$0" again')
     project.write("bin/Dockerfile", "FROM a\nARG SIZE=4\nENV TP=$SIZE\nCOPY serve.sh /\nCMD /serve.sh /w")
     check(project, name, CALLERS[name])
+
+
+def test_dockers_env_file_replaces_a_default(project):
+    project.write("a.env", "TP=4\n")
+    check(project, "run.sh", "docker run --env-file a.env img sh -c 'vllm serve m -tp ${TP:-8}'")
 
 
 def test_an_exported_env_file_replaces_a_default(project):

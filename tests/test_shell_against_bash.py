@@ -98,6 +98,7 @@ class Generator:
                     f"{pick(ARRAYS)}{pick(['=', '+='])}(\n  {self.words()} # a 'comment\n)",
                     f"{pick(NUMBERS)}=$(expr 12 {pick(['+', '-', '/', '%'])} 5 \\* {pick('123')})",
                     f"IFS=, read -ra {pick(ARRAYS)} <<< {self.some(lambda: pick(PLAIN), ',')}",
+                    f"read -r A B <<< '{pick(PLAIN)}  {pick(PLAIN)}'",
                     f"show {self.words()}",
                     f"show {self.words()} 2>&1",
                 ]

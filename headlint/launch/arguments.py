@@ -18,6 +18,10 @@ MISSING = "<<"
 
 _FLAG = re.compile(r"--?[A-Za-z]")
 _OVERRIDE = re.compile(r"\+{0,2}([A-Za-z_][\w.@/]*)=")
+# After any other flag, which may be a switch, a variable may hold further flags.
+_TAKES_VALUE = re.compile(
+    r"--(?!no|use|enable|disable)(.*[-_])?(path|dir|file|port|host|addr|name|key|size|len|iters|lr|save|load)"
+)
 _CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
 
 
@@ -116,13 +120,12 @@ def overrides(words: Sequence[Text]) -> Iterator[Argument]:
 
 
 def may_hide_flags(arguments: Sequence[Argument]) -> bool:
-    return any(
-        one.word
-        and (
-            one.word.chars == LOST or (one.word.chars == OPAQUE and one.name.isdecimal() and one.word.certain)
-        )
-        for one in arguments
-    )
+    for name, _, word in arguments:
+        if word and word.chars == LOST and not _TAKES_VALUE.fullmatch(name):
+            return True
+        if word and word.chars == OPAQUE and name.isdecimal() and word.certain:
+            return True
+    return False
 
 
 def labelled(launches: Sequence[Arguments]) -> list[Document]:

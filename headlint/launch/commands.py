@@ -12,6 +12,7 @@ from headlint.core.document import UNKNOWN
 from headlint.core.text import Span, TextFile
 from headlint.launch import arguments
 from headlint.launch.arguments import MISSING, Argument, Arguments, WordLocator
+from headlint.readers.shell.carriers import flag_and_value
 from headlint.readers.shell.commands import Command
 from headlint.readers.traced import EMPTY, Text
 
@@ -40,7 +41,7 @@ _STARTS = (
 # Those whose entry point is the engine.
 _IMAGES = (
     Start("vllm", (r"([^=]*/)?([\w-]*vllm[\w-]*:[^/]+|vllm-openai[\w.-]*(@.*)?)",), model_first=True),
-    Start("llama.cpp", (r"[^=]*llama\.cpp:(server|light)[^/]*",)),
+    Start("llama.cpp", (r"[^=]*llama\.cpp:(server|light|full)[^/]*",)),
 )
 _PROGRAM = re.compile(r"(.*/)?(python[\d.]*|(ba)?sh|pytest|torchrun|.*\.(py|sh))")
 # Other programs have a `--num-attention-heads` too.
@@ -181,11 +182,7 @@ def _variables(environment: Mapping[str, Text]) -> Iterator[Argument]:
 def _container(words: Sequence[Text]) -> tuple[str | None, dict[str, str]]:
     """The working directory and the mounts that `docker run`, `apptainer` or `srun` is given."""
     folder, mounts = None, {}
-    parts = [
-        part
-        for word in words
-        for part in (word.chars.split("=", 1) if word.chars[:2] == "--" else [word.chars])
-    ]
+    parts = [part.chars for word in words for part in flag_and_value(word)]
     for flag, value in pairwise(parts):
         if flag in ("-v", "--volume", "-B", "--bind", "--container-mounts"):
             for source, target, *_ in (one.split(":") for one in value.split(",") if ":" in one):

@@ -41,7 +41,7 @@ class Block:
 
     @property
     def text(self) -> Text:
-        if not self.node or self.node.scalar is None:
+        if not self.node or self.node.scalar is None or self.node.value is None:
             return EMPTY
         chars, start, end = self.node.scalar
         if header := _BLOCK_HEADER.match(self.file.text, start, end):

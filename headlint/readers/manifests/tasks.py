@@ -55,6 +55,7 @@ class _Walk:
 
     def _within(self, block: Block, outer: _Around) -> _Around:
         own = dict(_allocated(block["resources"]["accelerators"]))
+        own |= {"SKYPILOT_NUM_NODES": block["num_nodes"].text} if block["num_nodes"] else {}
         own |= (pair for key in _ENVIRONMENT_KEYS for pair in block[key].variables())
         own |= kubernetes.environment(block, self._config_maps)
         own |= (("PWD", block[key].text) for key in _FOLDER_KEYS if block[key].text)

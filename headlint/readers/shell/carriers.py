@@ -23,6 +23,12 @@ class Carried(NamedTuple):
     arguments: Sequence[Text] = ()
 
 
+def flag_and_value(word: Text) -> list[Text]:
+    """`--env=A=1` as two words. Any other is left whole."""
+    equals = word.chars.find("=") if word.chars.startswith("--") else -1
+    return [word] if equals < 0 else [word[:equals], word[equals + 1 :]]
+
+
 def inline_script(words: Sequence[Text], given: Text | None) -> Carried | None:
     """The script that `bash -c`, `ssh` and the like are given."""
     names = [posixpath.basename(word.chars) for word in words]

@@ -7,12 +7,13 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from headlint.core.errors import Unreadable
 from headlint.core.text import decode
-from headlint.readers.shell import arithmetic, carriers, conditions, lexing
+from headlint.readers.shell import arithmetic, carriers, conditions, lexing, reading
 from headlint.readers.shell.carriers import Carried
 from headlint.readers.shell.conditions import Truth
 from headlint.readers.shell.expansion import Expander
@@ -41,6 +42,10 @@ _PASSIVE = (
     "which",
     "alias",
     "cat",
+)
+# These choose the tools, and set no flags.
+_TOOLING = re.compile(
+    r"\b(?:activate|bashrc|zshrc|(?:bash_)?profile|(?:mini|ana)?conda|(?:micro)?mamba|pyenv)\b"
 )
 _JUMPS = ("exit", "return", "break", "continue")
 
@@ -128,7 +133,9 @@ class SimpleCommands(Expander, ABC):
             case "true" | ":" | "false" | "getopts":
                 return name in ("true", ":")
             case "eval":
-                self.variables.incomplete |= any(word.chars == OPAQUE for word in arguments)
+                self.variables.incomplete |= any(
+                    word.chars == OPAQUE and _may_set(word) for word in arguments
+                )
                 return self.run(joined(arguments, " "))
             case "source" | ".":
                 return self._source(arguments)
@@ -143,7 +150,8 @@ class SimpleCommands(Expander, ABC):
             case "let":
                 for word in arguments:
                     arithmetic.evaluate(word, self.variables)
-            case "read" if given and self._read(arguments, given):
+            case "read" if given and (found := reading.read(arguments, given, self.variables.get("IFS"))):
+                self._restore(found)
                 return None
             case _:
                 self._forget_what_is_read(words)
@@ -281,7 +289,7 @@ class SimpleCommands(Expander, ABC):
 
     def _source(self, arguments: Sequence[Text]) -> Truth:
         text = self.load(arguments[0]) if arguments else None
-        self.variables.incomplete |= text is None
+        self.variables.incomplete |= text is None and all(map(_may_set, arguments[:1]))
         if not text or not (opening := text[:1].span):
             return True
         outer, self.script = self.script, opening.file.disk
@@ -296,21 +304,6 @@ class SimpleCommands(Expander, ABC):
             self.script = outer
         self._restore({ARGUMENTS: passed} if arguments[1:] else {})
         return True
-
-    def _read(self, arguments: Sequence[Text], given: Text) -> bool:
-        """Only `read -a NAME` and `read -d '' NAME`, which cut a list apart and take a text whole."""
-        *options, name = [word.chars for word in arguments] or [""]
-        letters = "".join(one[1:] if one[:1] == "-" else f"<{one}>" for one in options).replace("r", "")
-        separators = self.variables.get("IFS")
-        if not name.isidentifier() or given.known is None:
-            return False
-        if letters == "d<>":
-            self.variables.values[name] = array([given[: len(given.chars.rstrip("\n"))]])
-        elif letters == "a":
-            between = re.escape(" \t" if separators is None else separators.chars)
-            items = re.finditer(f"[^\n{between}]+", given.chars.partition("\n")[0])
-            self.variables.values[name] = array(map(given.group, items))
-        return letters in ("d<>", "a")
 
     def _forget_what_is_read(self, words: Sequence[Text]) -> None:
         reads = words[0].chars in ("read", "mapfile", "readarray")
@@ -388,7 +381,12 @@ class SimpleCommands(Expander, ABC):
     def _inner(self, carried: Carried) -> None:
         script, before, arguments = carried
         variables = Variables.exporting(self.variables.environment())
-        for word in before:  # From `env A=1` and `docker run -e A=1`.
+        words = [part for word in before for part in carriers.flag_and_value(word)]
+        for flag, name in pairwise(words):
+            with self.subshell():
+                for pair in self.read_variables(name).items() if flag.chars == "--env-file" else ():
+                    variables.export(*pair)
+        for word in words:  # From `env A=1` and `docker run -e A=1`.
             if match := _ASSIGNMENT.match(word.chars):
                 variables.export(match[1], word[match.end() :])
         if folder := self.variables.get("PWD"):
@@ -399,6 +397,11 @@ class SimpleCommands(Expander, ABC):
         with self.subshell(variables):
             self._run_apart(script)
         self._outer = outer
+
+
+def _may_set(source: Text) -> bool:
+    """Whether a file or an output that cannot be read may set the variables of a launch."""
+    return not _TOOLING.search(source.shown)
 
 
 def _operands(words: Sequence[Text], default: Text) -> list[Text]:
