@@ -16,8 +16,13 @@ from headlint.api import Context, Example, Finding, Severity, Site, rule
 _CODE = """\
 class Attention(nn.Module):
     def __init__(self, dim=5120, heads=32, head_dim=128):
+        self.heads = heads
         self.qkv_proj = nn.Linear(dim, 3 * heads * head_dim)
         self.o_proj = nn.Linear({}, dim)
+
+    def forward(self, x):
+        q, k, v = self.qkv_proj(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        return self.o_proj(F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2))
 """
 
 EXAMPLES = [
@@ -28,22 +33,13 @@ EXAMPLES = [
 
 @rule("attention-width-as-hidden", severity=Severity.ERROR, on=Site)
 def check(site: Site, context: Context) -> Iterator[Finding]:
-    heads, kv_heads, head_dim = site.model.heads, site.model.kv_heads, site.model.head_dim
-    if site.holds != "width" or site.value is None or not heads or not head_dim:
-        return
-    # With fewer KV heads, keys and values are kv-sized-by-query-heads' to report.
-    plain = site.use == "key/value size" and (not kv_heads or kv_heads.value == heads.value)
-    # A derived head size that is floored is uneven-head-split's.
-    differs = site.value // heads.value != head_dim.value or (head_dim.span and site.value % heads.value)
-    if (site.use == "attention width" or plain) and differs:
+    heads, head_dim = site.model.heads, site.model.head_dim
+    if (site.use, site.holds) == ("attention width", "width") and heads and head_dim:
         yield Finding(
-            f"the width, {site.value}, is used for {site.subject}, but with {site.model.name} the heads hold "
-            f"{heads.value} x {head_dim.value} = {heads.value * head_dim.value}; use heads x head size",
+            f"{site.subject} is sized by the width, {site.value}, but with {site.model.name} the heads hold "
+            f"{heads.value} x {head_dim.value} = {heads.value * head_dim.value}{site.aside}",
             at=site.span,
-            related={
-                f"the head size is {head_dim.value}": head_dim.span,
-                "the sizes meet here": site.fails_at,
-            },
+            related={f"the head size is {head_dim.value}": head_dim.span, **site.places},
             repairs=site.repairs(),
-            severity=Severity.ERROR if site.fails_at else Severity.WARNING,
+            severity=site.severity,
         )

@@ -3,7 +3,8 @@
 ## Why it matters
 The two agree in Llama 2 and BERT, so such code passes its tests. They differ in Qwen3, Gemma and
 Mistral Small, where projections, rotary tables and caches then get the wrong shape, and sizes and
-FLOP counts come out wrong in silence. With no config to compare with, this is a note.
+FLOP counts come out wrong in silence. Code that loads any checkpoint is tried against a panel of
+released models. Where only a name suggests that it does, this is a note.
 
 ## Fix safety
 Unsafe: shapes change for the configs that state a head size.
@@ -35,21 +36,13 @@ def check(site: Site, context: Context) -> Iterator[Finding]:
     # After a failed lookup the fault is the key that was asked for, which head-dim-fallback reports.
     if site.holds != "width / heads" or site.key:
         return
-    model = site.model
-    if not model.name:
+    name, width, heads, _, head_dim = site.model
+    if width and heads and head_dim:
         yield Finding(
-            "this takes width / heads for the head size, which is wrong for a config that states another, "
-            "as Qwen3 and Gemma do; no config is paired with this file",
+            f"this is {width.value} / {heads.value} = {width.value // heads.value} for {name}, "
+            f"whose head size is {head_dim.value}{site.aside}",
             at=site.span,
-            severity=Severity.NOTE,
+            related={f"the head size is {head_dim.value}": head_dim.span, **site.places},
+            repairs=site.repairs(),
+            severity=Severity.NOTE if site.severity is Severity.NOTE else None,
         )
-    elif model.width and model.heads and model.head_dim and site.value is not None:
-        quotient = model.width.value // model.heads.value
-        if model.head_dim.value not in (site.value, quotient):
-            yield Finding(
-                f"this takes {model.width.value} / {model.heads.value} = {quotient} for the head size, "
-                f"but {model.name} gives {model.head_dim.value}; read the head size from the config",
-                at=site.span,
-                related={f"the head size is {model.head_dim.value}": model.head_dim.span},
-                repairs=site.repairs(),
-            )

@@ -3,6 +3,7 @@
 ## Why it matters
 - The default of `getattr` or `.get` applies only to a key that is absent. A key that is `null`, or
   that the config class leaves at None, gives None, and the next multiplication raises.
+- Some config classes, such as Qwen2's, have no `head_dim` at all, so reading it raises.
 - `/` gives a float, which `nn.Linear` and `view` refuse.
 - A lookup under another dialect's name, such as `kv_channels` in a Hugging Face config, never finds
   anything, so the fallback is used although the config states the value.
@@ -35,36 +36,41 @@ EXAMPLES = [
 @rule("head-dim-fallback", severity=Severity.ERROR, on=Site)
 def check(site: Site, context: Context) -> Iterator[Finding]:
     model = site.model
-    severity = Severity.ERROR if site.fails_at else Severity.WARNING
-    if site.holds == "null":
-        derived = model.heads if site.use == "KV heads" else model.head_dim
+    derived = model.heads if site.use == "KV heads" else model.head_dim
+    if site.holds == "absent":
+        yield Finding(
+            f"the config of {model.name} has no `{site.key}`, so this raises{site.aside}",
+            at=site.span,
+            repairs=site.repairs(),
+            severity=site.severity,
+        )
+    elif site.holds == "null":
         yield Finding(
             f"`{site.key}` is None with {model.name}, so this gives None"
             + (f" and not {derived.value}" if derived else "")
-            + "; a default covers only a missing key, so put the fallback after `or`",
+            + f"; put the fallback after `or`{site.aside}",
             at=site.span,
             related={"null here": site.key_span, "None raises a TypeError here": site.fails_at},
             repairs=site.repairs(),
-            severity=severity,
+            severity=site.severity,
         )
     elif site.holds == "float":
-        known = site.value is not None
         yield Finding(
             f"`/` makes the head size {site.value or 'a float'}, and a tensor size must be an integer; "
             "use `//`",
             at=site.span,
             related={"an integer is needed here": site.fails_at},
-            repairs=site.repairs() if known else (),
-            severity=severity if known else Severity.NOTE,
+            repairs=site.repairs(),
+            severity=site.severity,
         )
     elif site.key and site.holds in ("default", "width / heads"):
         stated = model.kv_heads if site.use == "KV heads" else model.head_dim
         if stated and site.value not in (None, stated.value):
             yield Finding(
                 f"{model.name} has no `{site.key}`, so this falls back to {site.value} for the {site.use}, "
-                f"where the model has {stated.value}; look it up under the name that the config uses",
+                f"where the model has {stated.value}{site.aside}",
                 at=site.span,
                 related={f"the model has {stated.value}": stated.span},
                 repairs=site.repairs(),
-                severity=Severity.WARNING,
+                severity=site.severity,
             )

@@ -3,8 +3,8 @@
 ## Why it matters
 Flash kernels work in multiples of 8. Given another size, FlashAttention 2 and PyTorch copy the
 tensors to pad them, and FlashAttention 3, cuDNN and most serving kernels refuse. That is a
-warning, except in a toy model under 256 wide. In a recipe with no `model_type` that names no flash
-kernel it is a note.
+warning, except in a toy model under 256 wide. In a recipe or a Python file that has no `model_type`
+and names no flash kernel, it is a note.
 
 A size above 256 is a note in a checkpoint's config, or in a recipe that names a flash kernel: published
 models use 512 on purpose. Some kernels take only a few sizes, and not 80 or 96. Name what you will run on
@@ -23,6 +23,7 @@ EXAMPLES = [
     Example.passes(model_type="llama", hidden_size=48, num_attention_heads=4),
 ]
 
+_FUSED_IN_CODE = ("flash", "scaled_dot_product_attention", "MultiheadAttention", "nn.Transformer")
 _TOY_WIDTH = 256
 _LARGEST_FLASH_HEAD = 256
 
@@ -66,9 +67,11 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
 
 
 def _may_meet_flash(attention: Attention) -> bool:
-    """Anyone may serve a checkpoint, and code picks its kernel elsewhere. A recipe says what it runs on."""
+    """Anyone may serve a checkpoint, but a recipe or a model's code says what it runs on."""
     document = attention.document
-    return bool(attention.model_type) or document.format == "python" or _names_flash(document.data)
+    if attention.model_type or _names_flash(document.data):
+        return True
+    return document.format == "python" and any(word in document.file.text for word in _FUSED_IN_CODE)
 
 
 def _names_flash(value: object) -> bool:

@@ -43,9 +43,9 @@ def check(site: Site, context: Context) -> Iterator[Finding]:
     else:
         return
     yield Finding(
-        f"{site.subject} is sized {message}; size it by the KV heads",
+        f"{site.subject} is sized {message}{site.aside}",
         at=site.span,
-        related={f"{kv_heads.value} KV heads": kv_heads.span, "the sizes meet here": site.fails_at},
+        related={f"{kv_heads.value} KV heads": kv_heads.span, **site.places},
         repairs=site.repairs(),
-        severity=Severity.ERROR if site.fails_at else Severity.WARNING,
+        severity=site.severity,
     )

@@ -1,10 +1,10 @@
-"""Attention scores are scaled by the model's width instead of the head size.
+"""Attention scores are scaled by the width or the head count instead of the head size, or too late.
 
 ## Why it matters
 A score sums over one head, so it is the head size whose square root keeps its variance steady.
 With the width the softmax is too flat. Nothing fails: the model just trains worse, or disagrees
-with the weights that it loads. A scale that the config states, such as `query_pre_attn_scalar`,
-is left alone.
+with the weights that it loads. A scale that comes after the softmax does not steady the scores at all.
+A deliberate one, such as muP's 1 / head size or a config's `query_pre_attn_scalar`, is left alone.
 
 ## Fix safety
 Unsafe: the output changes, and weights that were trained with the old scale need it.
@@ -20,6 +20,10 @@ class Attention(nn.Module):
         self.qkv = nn.Linear(dim, 3 * dim)
         self.heads = heads
         self.scale = {} ** -0.5
+
+    def forward(self, x):
+        q, k, v = self.qkv(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        return (q @ k.mT * self.scale).softmax(-1) @ v
 """
 
 EXAMPLES = [
@@ -32,22 +36,18 @@ EXAMPLES = [
 def check(site: Site, context: Context) -> Iterator[Finding]:
     if site.use != "softmax scale":
         return
-    width, head_dim = site.value, site.model.head_dim
-    if not width or head_dim is None:
-        yield Finding(
-            "scores are scaled by the width here; with several heads it should be the head size",
-            at=site.span,
-            severity=Severity.NOTE,
+    base, head_dim = site.value, site.model.head_dim
+    what = "the head count" if site.holds == "heads" else "the width"
+    if site.holds == "late scale":
+        message = (
+            "this scale comes after the softmax, so the scores are unscaled and the weights do not sum to one"
         )
-    elif width != head_dim.value:
-        yield Finding(
-            f"scores are scaled by the width, 1/sqrt({width}), but each sums over a head of "
-            f"{head_dim.value}, so they come out {(head_dim.value / width) ** 0.5:.2g} times their usual "
-            f"size; use 1/sqrt({head_dim.value})",
-            at=site.span,
-            related={
-                f"the head size is {head_dim.value}": head_dim.span,
-                f"the width is {width}": site.model.width and site.model.width.span,
-            },
-            repairs=site.repairs(),
+    elif base and head_dim:
+        message = (
+            f"scores are scaled by {what}, 1/sqrt({base}), but each sums over a head of {head_dim.value}; "
+            f"use 1/sqrt({head_dim.value})"
         )
+    else:
+        message = f"scores are scaled by {what}, but each sums over one head; use the head size"
+    related = {f"the head size is {head_dim.value}": head_dim.span} if head_dim else {}
+    yield Finding(message, site.span, related, site.repairs())

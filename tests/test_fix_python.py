@@ -6,7 +6,7 @@ import runpy
 import pytest
 
 FIX = ("check", "--fix", "--unsafe-fixes")
-IMPORT = "from transformers import Qwen2Config, Qwen3Config\n"
+IMPORT = "from transformers import FalconConfig, Qwen2Config, Qwen3Config\n"
 
 
 @pytest.mark.parametrize(
@@ -25,12 +25,12 @@ IMPORT = "from transformers import Qwen2Config, Qwen3Config\n"
             "Qwen3Config(\r\n\tnum_attention_heads=(16),  # é\r\n\tnum_key_value_heads=16,\r\n)",
         ),
         (
-            "c = {'model_type': 'qwen2', 'num_attention_heads': 16}",
-            "c = {'model_type': 'qwen2', 'num_attention_heads': 16, 'num_key_value_heads': 16}",
+            "c = Qwen2Config(**{'num_attention_heads': 16})",
+            "c = Qwen2Config(**{'num_attention_heads': 16}, num_key_value_heads=16)",
         ),
         (
-            "c = {\n    'model_type': 'falcon',\n    'hidden_size': 4544,\n    'head_dim': 64\n}",
-            "c = {\n    'model_type': 'falcon',\n    'hidden_size': 4544\n}",
+            "c = FalconConfig(\n    hidden_size=4544,\n    head_dim=64\n)",
+            "c = FalconConfig(\n    hidden_size=4544\n)",
         ),
     ],
 )

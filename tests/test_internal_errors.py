@@ -53,7 +53,7 @@ def test_in_a_built_in_rule(project, two_configs, monkeypatch):
 
 
 def test_in_looking_for_companions(project, two_configs, monkeypatch):
-    def companions(workspace, files, settings):
+    def companions(workspace, files, *rest):
         return failing(lambda files: [], lambda files: files[0].parent.name == "a")(files)
 
     monkeypatch.setattr(run, "companions", companions)

@@ -8,7 +8,7 @@ import sys
 import pytest
 from source_cases import WIDE
 
-from headlint.source import parsing, signs
+from headlint.source.syntax import parsing
 from headlint.workspace.files import Workspace
 
 CODE = 'def size(config):\n    é = "😀"; return config.hidden_size // config.num_attention_heads\n'
@@ -109,7 +109,7 @@ def test_a_crash_of_libcst_names_the_file(project):
 @pytest.mark.parametrize(
     "text",
     [
-        "num_heads = " + " + ".join(["1"] * 10_000),
+        "num_heads = " + " + ".join(["1"] * 100_000),
         "num_heads = " + "(" * 100_000 + "1" + ")" * 100_000,
         "num_heads = " + "9" * 5000,
         "num_heads = 1\n" * (18 << 20 >> 4),
@@ -207,15 +207,9 @@ def test_a_function_parsed_alone_is_the_one_in_the_whole_tree(project):
     method = "".join(f"    {line}\n" for line in CODE.split("\n"))
     text = "".join(FILLER[0].format(n=n) for n in range(parsing.OUTLINED_FROM // 50))
     text += f"class Holder:\n    @decorated\n{method}    after = 1\n"
-    source = parsing.load(Workspace(), project.write("model.py", text))
-    function, whole = source.tree.body[-1].body[0], ast.parse(text).body[-1].body[0]
-    assert not function.args.args
-    source.complete(function)
-    assert ast.dump(function, include_attributes=True) == ast.dump(whole, include_attributes=True)
-
-
-@pytest.mark.parametrize(
-    ("text", "is_sign"), [("lora_k = 1", True), ("v_lora = 1", True), ("kv_lora_x", False)]
-)
-def test_lora_matrices_are_a_sign_of_attention(text, is_sign):
-    assert bool(signs.offsets(f"\n{text}")) == is_sign
+    (piece,) = parsing.read(Workspace(), project.write("model.py", text)).pieces
+    outlined, whole = piece.tree.body[-1].body[0], ast.parse(text).body[-1].body[0]
+    assert not outlined.args.args
+    own, function = piece.completed(outlined)
+    assert [ast.dump(node) for node in function.body] == [ast.dump(node) for node in whole.body]
+    assert own.span(function.body[-1].value).text == FAULT

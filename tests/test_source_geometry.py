@@ -96,13 +96,6 @@ LLAMA = {**WIDE, "model_type": "llama", "hidden_size": 4096}
         Attention(1000, 12, 64)
         Attention(1000, 12)  # <uneven-head-split>
     """,
-    width_per_head="""
-        class Model:
-            def __init__(self, embed_dim=48, num_heads=4):
-                embed_dim *= num_heads
-
-        SMALL = dict(embed_dim=48, num_heads=9)
-    """,
     dataclass="""
         @dataclass
         class Args:

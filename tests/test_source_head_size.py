@@ -152,6 +152,7 @@ def test_the_quotient_is_found_where_the_config_gives_another_size(project, code
 @DERIVED
 @pytest.mark.parametrize("config", [SQUARE, UNSTATED, None], ids=["equal", "unstated", "no config"])
 def test_the_same_code_is_quiet_where_it_is_right(project, code, config):
+    project.write(".headlint.yaml", "supported-models: []\n")
     assert found(project, code, config) == set()
 
 
@@ -247,7 +248,7 @@ def test_a_finding_shows_both_places_and_both_numbers(project):
     (finding,) = project.loud()
     assert (finding["line"], finding["column"], finding["end_column"]) == (2, 12, 60)
     assert "5120 / 32 = 160" in finding["message"]
-    assert "config.json gives 128" in finding["message"]
+    assert "config.json, whose head size is 128" in finding["message"]
     assert [(other["path"], other["line"]) for other in finding["related"]] == [("config.json", 6)]
 
 
@@ -351,10 +352,6 @@ def test_another_dialects_key(project, code):
     """,
     parameters="def build(dim, n_layers):\n return Rotary(head_dim=dim // n_layers)  # <head-dim-numerology>",
     constants="WIDTH = 5120\nN_LAYERS = 40\nHEAD_DIM = WIDTH // N_LAYERS  # <head-dim-numerology>",
-    fallback="""
-        def size(config):
-            head_dim = getattr(config, "rope_dim", None) or config.hidden_size // config.num_hidden_layers  # <head-dim-numerology>
-    """,
 )
 def test_a_head_size_from_the_depth_is_an_error_whatever_the_config(project, code, config):
     assert found(project, code, config) == marked(code)

@@ -117,7 +117,7 @@ def test_a_share_of_the_heads_is_not_rewritten_for_all_its_uses(project):
             local = config.num_attention_heads // shards
             k_cache = torch.zeros(1, local, 8, config.head_dim)
         """)
-    assert found(project, code, GROUPED) == {(3, KV)}
+    assert found(project, code, GROUPED) == {(2, KV)}
     project.run("check", "--fix", "--unsafe-fixes")
     assert (project.root / "model.py").read_text() == code
 
@@ -210,14 +210,15 @@ def test_sound_code_is_quiet(project, code):
                 self.layer = nn.TransformerEncoderLayer(d_model // nhead * nhead, nhead)
     """,
     flax_fields="""
-        import jax.numpy as jnp
+        import jax, jax.numpy as jnp
 
         class Attention(nn.Module):
             d_model: int = 512
             num_heads: int = 8
 
             def __call__(self, x, q, k):
-                return jnp.einsum("bqhd,bkhd->bhqk", q, k) / jnp.sqrt(self.d_model)  # <softmax-scale>
+                scores = jnp.einsum("bqhd,bkhd->bhqk", q, k) / jnp.sqrt(self.d_model)  # <softmax-scale>
+                return jax.nn.softmax(scores)
     """,
 )
 def test_without_a_config(project, code):
@@ -244,8 +245,9 @@ def test_a_scale_is_not_fixed_to_a_quotient_that_the_config_overrides(project):
                 self.width, self.heads = config.hidden_size, config.num_attention_heads
 
             def forward(self, x, q, k):
-                return q @ k.mT / self.width**0.5
+                q = q.view(1, -1, self.heads, x.shape[3]).transpose(1, 2)
+                return (q @ k.mT / self.width**0.5).softmax(-1)
         """
-    assert found(project, dedent(code), WIDE) == {(6, "softmax-scale")}
+    assert found(project, dedent(code), WIDE) == {(7, "softmax-scale")}
     project.run("check", "--fix", "--unsafe-fixes")
     assert (project.root / "model.py").read_text() == dedent(code)

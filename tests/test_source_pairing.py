@@ -112,7 +112,7 @@ def test_a_config_class_that_overwrites_the_saved_head_size(project):
 
 
 def test_an_annotation_brings_the_familys_defaults(project):
-    for name in ("Gemma", "Llama"):
+    for name in ("Gemma", "Bert"):
         annotated = CODE.replace("(config)", f"(config: {name}Config)")
         project.write(f"{name}.py", f"from transformers import {name}Config\n{annotated}")
     assert paths(project) == ["Gemma.py"]

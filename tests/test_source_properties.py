@@ -64,7 +64,9 @@ def test_no_code_trips_the_analysis(project, seed):
     project.write("config.json", {**WIDE, "model_type": "mistral"})
     file = project.write("model.py", edited(seed))
     failures = [
-        one for one in project.loud() if one["rule"] in ("not-checked", "rule-failed", "syntax-error")
+        one
+        for one in project.loud()
+        if one["rule"] in ("not-checked", "rule-failed", "internal-error", "syntax-error")
     ]
     assert failures == []
     assert project.run("check", "--fix", "--unsafe-fixes").status in (0, 1)

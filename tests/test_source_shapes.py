@@ -180,11 +180,6 @@ def test_torch_agrees_before_and_after_the_fix(project, right, wrong, rule):
             kv = 2 * config.num_hidden_layers * config.num_attention_heads * config.head_dim  # <kv-sized-by-query-heads>
             return kv * tokens
     """,
-    equal_thirds="""
-        def unfuse(config, weight):
-            q, k, v = weight.split(config.hidden_size)  # <kv-sized-by-query-heads>
-            return q.view(config.num_attention_heads, -1), k, v
-    """,
     inherited_projection="""
         class Faster(Base):
             def forward(self, x):

@@ -21,7 +21,8 @@ def nodes(file, kind):
 
 
 def test_no_two_classes_share_a_name():
-    files = [file for file in PACKAGE if "source" not in file.relative_to(ROOT).parts]
+    # The stubs stand for other libraries' classes, and are never imported.
+    files = [file for file in PACKAGE if file.parent.name != "stubs"]
     names = Counter(node.name for file in files for node in nodes(file, ast.ClassDef))
     assert [name for name, count in names.items() if count > 1] == []
 

@@ -25,11 +25,14 @@ class Audit(NamedTuple):
 
     findings: list[Diagnostic]
     files: list[Coverage]
+    # The findings that a comment in a file other than the checked one ignores.
+    ignored: Sequence[Diagnostic] = ()
 
     @classmethod
     def joined(cls, parts: Iterable[Audit]) -> Audit:
-        whole = cls([], [])
+        findings, files, ignored = [], [], list[Diagnostic]()
         for part in parts:
-            whole.findings.extend(part.findings)
-            whole.files.extend(part.files)
-        return whole
+            findings += part.findings
+            files += part.files
+            ignored += part.ignored
+        return cls(findings, files, ignored)

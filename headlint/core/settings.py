@@ -32,6 +32,8 @@ class Settings:
     transformers_version: str | None = None
     # Source patterns, each with the configs that the code will meet.
     source_configs: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # The models that code which loads any checkpoint is tried against. None is the built-in panel.
+    supported_models: Sequence[str] | None = None
     # Names and container paths, each with a config, its folder or an `hf://` address.
     models: Mapping[str, str] = field(default_factory=dict)
     targets: Sequence[str] = ()

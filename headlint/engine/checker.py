@@ -37,7 +37,8 @@ class Checker(RuleRunner):
             with bugs_reported(disk):
                 held = self.context.reader.read(disk)
                 found = self._check(disk, held)
-                return Audit(self._settled(found), coverage(disk, held, found, self))
+                found, ignored = self._unignored(found, held, disk)
+                return Audit(self._settled(found), coverage(disk, held, found, self), ignored)
         except Unreadable as error:
             return Audit(self.failed(error), coverage(disk, Contents(), [_failure(error)], self))
 
@@ -58,9 +59,20 @@ class Checker(RuleRunner):
             found.append(_failure(error))
         for all_raised, document in judged:
             found += self._diagnose(all_raised, document, fixes)
-        if held.comments:
-            found = ignores.apply(found, held.comments, self.rules, registry.built_in())
-        return found
+        return found + [
+            Diagnostic(Unreadable.rule, Severity.NOTE, span, f"not checked: {why}") for span, why in held.gaps
+        ]
+
+    def _unignored(
+        self, found: list[Diagnostic], held: Contents, disk: Path
+    ) -> tuple[list[Diagnostic], list[Diagnostic]]:
+        """Also what the comments of other files ignore. This file cannot say that those are stale."""
+        own = [one for one in held.comments if one.file.disk == disk]
+        others = [one for one in held.comments if one.file.disk != disk]
+        kept = ignores.apply(found, others, (), registry.built_in()) if others else found
+        ignored = [one for one in found if one not in kept] if others else []
+        found = [one for one in found if one not in ignored]
+        return ignores.apply(found, own, self.rules, registry.built_in()) if own else found, ignored
 
     def _fixes(self, judged: list[tuple[list[Raised], Document | None]], disk: Path) -> dict[int, Fix]:
         """By the id of each finding that has one."""
@@ -154,7 +166,7 @@ class Checker(RuleRunner):
             identity = (one.rule, one.path, one.fingerprint)
             seen[identity] += 1
             fingerprint = sha256(ascii((*identity, seen[identity])).encode()).hexdigest()[:32]
-            severity = Severity(self.settings.severity.get(one.rule, one.severity))
+            severity = self.severity(one.rule, one.severity, one.span.file.disk)
             settled.append(replace(one, severity=severity, fingerprint=fingerprint))
         return settled
 

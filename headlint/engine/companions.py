@@ -3,26 +3,31 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from headlint.core.errors import Unreadable
 from headlint.core.settings import Settings
 from headlint.engine.discovery import discover, git_ignores
 from headlint.source.pairing import CONFIG_NAMES, auto_mapped, listed, read_config
-from headlint.workspace.files import Workspace
-
-_OPENING_BYTES = 1 << 16
+from headlint.workspace.files import Workspace, root_of
 
 
-def companions(workspace: Workspace, files: list[Path], settings: Settings) -> list[Path]:
-    """The Python files that the configs and config classes among `files` can break."""
+def companions(
+    workspace: Workspace, files: list[Path], settings: Settings, folders: Sequence[Path] = ()
+) -> list[Path]:
+    """The Python files that the configs and presets among `files` can break. `folders` are checked whole."""
     known = set(map(os.fspath, files))
     found = [
         source for file in files for source in _near(workspace, file, known) if os.fspath(source) not in known
     ]
+    whole = tuple(os.path.join(folder, "") for folder in folders if root_of(folder) in (None, folder))  # noqa: PTH118
+    if code := [
+        file for file in files if file.name.endswith(".py") and not os.fspath(file).startswith(whole)
+    ]:
+        from headlint.engine.importers import Importers
+
+        importers = Importers(workspace, settings, known)
+        found += [source for file in code for source in importers.of(file)]
     found = [source for source in dict.fromkeys(found) if not git_ignores(source)]
     patterns = [
         pattern
@@ -36,18 +41,11 @@ def companions(workspace: Workspace, files: list[Path], settings: Settings) -> l
 
 
 def _near(workspace: Workspace, file: Path, known: set[str]) -> Iterator[Path]:
-    name = file.name
-    if name in CONFIG_NAMES:
+    if file.name in CONFIG_NAMES:
         beside, has_folders = _listing(workspace, file.parent, known)
         if (beside or has_folders) and (config := read_config(workspace, file)):
             yield from beside
             yield from (source for source in auto_mapped(config) if workspace.is_file(source))
-    elif name.endswith(".py") and name.startswith(("config", "args")):
-        for source in _listing(workspace, file.parent, known)[0]:
-            imports = rb"(?:from|import) [\w.]*\b%s\b" % re.escape(os.fsencode(file.stem))
-            with suppress(Unreadable):
-                if re.search(imports, workspace.read(source, _OPENING_BYTES)):
-                    yield source
 
 
 def _listing(workspace: Workspace, folder: Path, known: set[str]) -> tuple[list[Path], bool]:

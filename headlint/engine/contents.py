@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from headlint.core.document import Document
 from headlint.core.errors import not_checked
@@ -19,6 +19,9 @@ from headlint.readers import json_configs
 from headlint.source.site import Site
 from headlint.workspace.files import Workspace
 
+if TYPE_CHECKING:
+    from headlint.source.reader import SourceReader
+
 
 class Contents(NamedTuple):
     documents: Sequence[Document] = ()
@@ -27,6 +30,8 @@ class Contents(NamedTuple):
     comments: Sequence[Span] = ()
     # Calls that may start an engine. `Reader.read` adds the arguments of those that do to `documents`.
     calls: Sequence[Call] = ()
+    # Code that was not followed to its end, each with the reason.
+    gaps: Sequence[tuple[Span, str]] = ()
 
     def plus(self, other: Contents) -> Contents:
         fields: list[Any] = [[*own, *more] for own, more in zip(self, other, strict=True)]
@@ -39,7 +44,9 @@ class Reader:
     def __init__(self, workspace: Workspace, settings: Settings) -> None:
         self.workspace = workspace
         self.settings = settings
-        self.models = Models(workspace, settings.transformers_version, cache(self._read_class))
+        self.models = Models(
+            workspace, settings.transformers_version, cache(self._read_class), self._read_remote
+        )
 
     def read(self, disk: Path) -> Contents:
         """Empty for a file that has nothing to do with attention. Raises `Unreadable`."""
@@ -70,7 +77,7 @@ class Reader:
             case "py":
                 return self._read_python(disk)
             case "ipynb":
-                return self._read_launches(disk, "notebook")
+                return self._read_python(disk).plus(self._read_launches(disk, "notebook"))
         if self.workspace.is_folder(disk):
             raise not_checked(disk, "the folder cannot be listed")
         return self._read_launches(disk, "dockerfile" if signs.is_dockerfile(disk.name) else "script")
@@ -81,12 +88,23 @@ class Reader:
         documents, comments = files.read(self.workspace, disk, form)
         return Contents(documents, comments=comments)
 
-    def _read_python(self, disk: Path) -> Contents:
-        from headlint.source import reader
+    @cached_property
+    def _source(self) -> SourceReader:
+        from headlint.source.reader import SourceReader
 
-        return Contents(*reader.read(self.workspace, disk, self.settings))
+        return SourceReader(self.models, self.settings)
+
+    def _read_python(self, disk: Path) -> Contents:
+        return Contents(**self._source.read(disk)._asdict())
 
     def _read_class(self, target: str, near: Path) -> Family | None:
         from headlint.source.targets import family_of
 
-        return family_of(self.workspace, target, near)
+        return family_of(self._source.encounter(near), target, near)
+
+    def _read_remote(self, references: Mapping[str, str], near: Path) -> Family | None:
+        if not any(name.endswith(".py") for name in self.workspace.names(near)):
+            return None
+        from headlint.source.targets import renamed_family
+
+        return renamed_family(self._source.encounter(near), references, near)

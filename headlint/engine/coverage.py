@@ -40,7 +40,7 @@ def coverage(disk: Path, held: Contents, found: Sequence[Diagnostic], runner: Ru
             steps.append((False, "no attention was found in this config"))
     if held.sites:
         steps.append((True, "the code that uses the heads"))
-    if not (python := disk.suffix == ".py") and not steps:
+    if not (python := disk.suffix in (".py", ".ipynb")) and not steps:
         return []
     checked, skipped = (
         [text for done, text in dict.fromkeys(steps) if done is kind] for kind in (True, False)

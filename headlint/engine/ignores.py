@@ -28,8 +28,22 @@ def apply(
             elif not name:
                 stale.append((span, "this ignores nothing: name the rule, as in `ignore[derived-head-dim]`"))
             elif name in ran:
-                stale.append((span, f"`{name}` finds nothing on this line; remove the ignore"))
+                stale.append((span, _unused(name)))
             elif name not in known and "/" not in name:
                 stale.append((span, unknown_name("rule", name, known)))
     kept = [one for one in found if id(one) not in ignored]
     return kept + [Diagnostic(UNUSED_IGNORE.id, UNUSED_IGNORE.severity, span, text) for span, text in stale]
+
+
+def reconciled(found: list[Diagnostic], ignored: Sequence[Diagnostic]) -> list[Diagnostic]:
+    """A comment is in use if it ignores what checking any file finds on its line."""
+    used = {
+        (one.path, line, _unused(one.rule))
+        for one in ignored
+        for line in range(one.line, one.span.end_line + 1)
+    }
+    return [one for one in found if (one.path, one.line, one.message) not in used] if used else found
+
+
+def _unused(rule: str) -> str:
+    return f"`{rule}` finds nothing on this line; remove the ignore"

@@ -111,9 +111,9 @@ def _parses(disk: Path, raw: bytes) -> bool:
     suffix = disk.name.rpartition(".")[2].lower()
     try:
         if suffix == "py":
-            from headlint.source import parsing
+            from headlint.source.syntax import parsing
 
-            parsing.load(Workspace().edited({disk: raw}), disk, whatever_it_holds=True)
+            parsing.whole(parsing.Script(disk, raw).file)
         elif suffix == "json":
             json_configs.parse(decode(disk, raw))
         elif suffix == "ipynb":

@@ -20,6 +20,7 @@ from headlint.engine.context import Context
 from headlint.engine.notices import RULE_FAILED
 from headlint.engine.rule import Check
 from headlint.geometry.attention import Attention
+from headlint.source.pairing import is_test_file
 
 
 class Raised(NamedTuple):
@@ -86,9 +87,14 @@ class RuleRunner:
         patterns = [pattern for pattern, names in self.settings.per_path_ignores.items() if rule in names]
         return rule not in self.rules or self.settings.matches(patterns, disk)
 
+    def severity(self, rule: str, usual: Severity, disk: Path) -> Severity:
+        """A project's test suite runs its test files itself, and many are wrong on purpose."""
+        is_hushed = rule not in (InternalError.rule, RULE_FAILED.id) and is_test_file(disk, self.settings)
+        return Severity(self.settings.severity.get(rule, Severity.NOTE if is_hushed else usual))
+
     def run(self, subjects: Iterable[object], file: TextFile) -> list[Raised]:
         return [
-            Raised(rule, Severity(self.settings.severity.get(rule, severity)), finding, subject)
+            Raised(rule, self.severity(rule, severity, span_of(finding.at).file.disk), finding, subject)
             for subject in subjects
             for check in self._checks
             if isinstance(subject, check.subject)

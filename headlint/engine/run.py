@@ -10,7 +10,7 @@ from headlint.core.coverage import Audit
 from headlint.core.diagnostic import Diagnostic, in_order
 from headlint.core.errors import Unreadable, bugs_reported
 from headlint.core.settings import Settings
-from headlint.engine import registry, workers
+from headlint.engine import ignores, registry, workers
 from headlint.engine.checker import Checker
 from headlint.engine.companions import companions
 from headlint.engine.contents import Reader
@@ -35,7 +35,8 @@ def audit(paths: Sequence[str], settings: Settings, workspace: Workspace | None 
         validate(settings)
     workspace = workspace or Workspace()
     files = _files(workspace, paths, settings)
-    others, failures = _companions(workspace, files, settings)
+    folders = [path for name in paths or ["."] if workspace.is_folder(path := Path(name).absolute())]
+    others, failures = _companions(workspace, files, settings, folders)
     files = list(dict.fromkeys([*files, *others]))
     if settings.base or settings.new_only:
         from headlint.engine.new_only import check_against_base
@@ -47,19 +48,24 @@ def audit(paths: Sequence[str], settings: Settings, workspace: Workspace | None 
 
 
 def _companions(
-    workspace: Workspace, files: list[Path], settings: Settings
+    workspace: Workspace, files: list[Path], settings: Settings, folders: Sequence[Path]
 ) -> tuple[list[Path], list[Diagnostic]]:
     """Also our own bugs, each at the file that sets it off, which halving the files finds."""
     if not files:
         return [], []
     try:
         with bugs_reported(files[0]):
-            return [*companions(workspace, files, settings), *_launchers(workspace, files, settings)], []
+            return [
+                *companions(workspace, files, settings, folders),
+                *_launchers(workspace, files, settings),
+            ], []
     except Unreadable as error:
         if len(files) == 1:
             return [], Checker(settings, Context(Reader(workspace, settings))).failed(error)
     middle = len(files) // 2
-    first, second = (_companions(workspace, half, settings) for half in (files[:middle], files[middle:]))
+    first, second = (
+        _companions(workspace, half, settings, folders) for half in (files[:middle], files[middle:])
+    )
     return first[0] + second[0], first[1] + second[1]
 
 
@@ -77,7 +83,18 @@ def check_files(workspace: Workspace, files: list[Path], settings: Settings) -> 
     wanted = any(rule.is_against("kernels") for rule in registry.selected(settings).values())
     measurements = measure_for_check(settings, lambda: _geometries(reader, files)[0]) if wanted else None
     checker = Checker(settings, Context(reader, measurements), files)
-    return workers.check_all(files, checker.check)
+    done = workers.check_all(files, checker.check)
+    return Audit(ignores.reconciled(_once_each(done.findings), done.ignored), done.files)
+
+
+def _once_each(found: list[Diagnostic]) -> list[Diagnostic]:
+    """Several files can lead into the same line of another, each with numbers of its own."""
+    kept: dict[object, Diagnostic] = {}
+    for one in found:
+        place = one.path, one.span.start, one.fingerprint
+        if place not in kept or not kept[place].severity.reaches(one.severity):
+            kept[place] = one
+    return list(kept.values())
 
 
 def inspect(paths: Sequence[str], settings: Settings) -> tuple[list[Attention], list[Unreadable]]:

@@ -2,26 +2,47 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from functools import lru_cache
+from pathlib import Path
 
 from headlint.core.document import Document
+from headlint.geometry import table
 from headlint.geometry.attention import Attention
 from headlint.geometry.dialects import ClassReader
+from headlint.geometry.family import Family, LoadedDocument
 from headlint.geometry.resolve import resolve
 from headlint.workspace.files import Workspace
 
 _REMEMBERED = 512
 
 
+# The family that the classes of an `auto_map` only rename, if their source lies in a folder.
+RemoteReader = Callable[[Mapping[str, str], Path], Family | None]
+
+
 class Models:
     def __init__(
-        self, workspace: Workspace, release: str | None, class_reader: ClassReader | None = None
+        self,
+        workspace: Workspace,
+        release: str | None,
+        class_reader: ClassReader | None = None,
+        remote_reader: RemoteReader | None = None,
     ) -> None:
         self.workspace = workspace
         self._release = release
         self._class_reader = class_reader
-        self._resolved = lru_cache(maxsize=_REMEMBERED)(resolve)
+        self._remote_reader = remote_reader
+        self._resolved = lru_cache(maxsize=_REMEMBERED)(self._resolve)
 
     def of(self, document: Document, release: str | None = None) -> list[Attention]:
         """As the user's release of transformers would build them, unless another is named."""
-        return list(self._resolved(document, release or self._release, self._class_reader))
+        return list(self._resolved(document, release or self._release))
+
+    def _resolve(self, document: Document, release: str | None) -> list[Attention]:
+        references = document.data.get("auto_map")
+        if self._remote_reader and isinstance(references, dict) and document.format == "json":
+            renamed = self._remote_reader(references, document.file.disk.parent)
+            if renamed and (family := table.load(release).family(renamed.name)):
+                document = LoadedDocument(**{**vars(document), "family": family})
+        return resolve(document, release, self._class_reader)

@@ -26,7 +26,7 @@ _CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
 
 
 @dataclass(frozen=True, eq=False)
-class Arguments(Document):
+class CommandLine(Document):
     # The name of the engine that they are given to.
     program: str = ""
     # The working directory, and the folders of a container with those that they are mounted from.
@@ -128,7 +128,7 @@ def may_hide_flags(arguments: Sequence[Argument]) -> bool:
     return False
 
 
-def labelled(launches: Sequence[Arguments]) -> list[Document]:
+def labelled(launches: Sequence[CommandLine]) -> list[Document]:
     """Each by its engine and its turn, so that fingerprints outlive the moving of lines."""
     counts: Counter[str] = Counter()
     found: list[Document] = []

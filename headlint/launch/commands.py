@@ -11,7 +11,7 @@ from typing import NamedTuple
 from headlint.core.document import UNKNOWN
 from headlint.core.text import Span, TextFile
 from headlint.launch import arguments
-from headlint.launch.arguments import MISSING, Argument, Arguments, WordLocator
+from headlint.launch.arguments import MISSING, Argument, CommandLine, WordLocator
 from headlint.readers.shell.carriers import flag_and_value
 from headlint.readers.shell.commands import Command
 from headlint.readers.traced import EMPTY, Text
@@ -73,7 +73,7 @@ def downloads(commands: Sequence[Command]) -> Iterator[tuple[str, str]]:
                     )
 
 
-def recognise(command: Command, file: TextFile, downloaded: Mapping[str, str]) -> Arguments | None:
+def recognise(command: Command, file: TextFile, downloaded: Mapping[str, str]) -> CommandLine | None:
     words = command.words
     if not (found := _engine(words)):
         return None
@@ -100,7 +100,7 @@ def recognise(command: Command, file: TextFile, downloaded: Mapping[str, str]) -
         if one.word and data[name] is UNKNOWN and one.word.certain and one.flag.certain
     }
     folder, volumes = _container([*command.outer, *words[:index]])
-    return Arguments(
+    return CommandLine(
         file,
         "command",
         data,

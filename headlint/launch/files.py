@@ -18,7 +18,7 @@ from headlint.workspace.files import Workspace
 from headlint.workspace.paths import candidates
 
 if TYPE_CHECKING:
-    from headlint.launch.arguments import Arguments
+    from headlint.launch.arguments import CommandLine
     from headlint.readers.shell.script import Shell
 
 # The module that reads each form has `follow(shell, file)`.
@@ -60,10 +60,10 @@ def read(workspace: Workspace, disk: Path, form: str) -> tuple[list[Document], l
     return [] if re.search(r"\{\{|\{%|<%", file.text) else [_unparsed(file, failure.span)], []
 
 
-def _unparsed(file: TextFile, start: Span) -> Arguments:
-    from headlint.launch.arguments import Arguments, WordLocator
+def _unparsed(file: TextFile, start: Span) -> CommandLine:
+    from headlint.launch.arguments import CommandLine, WordLocator
 
-    return Arguments(file, "command", {}, WordLocator(start, {}))
+    return CommandLine(file, "command", {}, WordLocator(start, {}))
 
 
 def _leads_to_engine(workspace: Workspace, file: TextFile, deeper: bool = True) -> bool:

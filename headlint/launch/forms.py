@@ -8,7 +8,7 @@ from dataclasses import replace
 from headlint.core.document import UNKNOWN, Document, Key
 from headlint.geometry.models import Models
 from headlint.launch import recipes, verl
-from headlint.launch.arguments import MISSING, Arguments, labelled
+from headlint.launch.arguments import MISSING, CommandLine, labelled
 from headlint.launch.calls import Call, program_of
 from headlint.launch.engines.megatron import MEGATRON
 from headlint.launch.engines.others import LLAMA_CPP, TRANSFORMERS
@@ -34,12 +34,12 @@ def called(calls: Iterable[Call]) -> list[Document]:
             read = {one.partition(".")[0] for names in ENGINES[program].spellings.values() for one in names}
             data = {key: value for key, value in given.data.items() if key in read or key == "0"}
             data |= {MISSING: UNKNOWN} if "**" in given.data else {}
-            found.append(Arguments(given.file, "python", data, given.locator, program=program))
+            found.append(CommandLine(given.file, "python", data, given.locator, program=program))
     return labelled(found)
 
 
 def launches(document: Document, models: Models, lookup: Lookup) -> Iterator[Launch]:
-    if not isinstance(document, Arguments):
+    if not isinstance(document, CommandLine):
         yield from recipes.launches(document, models) if document.format == "yaml" else ()
     elif document.program == "verl":
         yield from verl.launches(document)

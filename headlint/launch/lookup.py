@@ -13,7 +13,7 @@ from headlint.core.document import UNKNOWN, Change, Document, Key, KeyPath, Plac
 from headlint.core.errors import Unreadable
 from headlint.core.settings import Settings
 from headlint.core.text import decode, display_path
-from headlint.launch.arguments import Arguments, located
+from headlint.launch.arguments import CommandLine, located
 from headlint.launch.launch import Leaf
 from headlint.readers import json_configs
 from headlint.readers.shell.mounts import mounted
@@ -27,7 +27,7 @@ _SNAPSHOT = re.compile(r"/models--([^/]+)/snapshots/(\w+)/?$")
 
 def name_of(key: Key) -> str | None:
     """As it is written, if a part of it is not known."""
-    if key.value is UNKNOWN and isinstance(key.document, Arguments):
+    if key.value is UNKNOWN and isinstance(key.document, CommandLine):
         return key.document.partly_known.get(key.name)
     return key.value if isinstance(key.value, str) and key.value else None
 
@@ -91,7 +91,7 @@ class Lookup:
 
     def _places(self, name: str, document: Document) -> Iterator[Path]:
         names = [name]
-        if isinstance(document, Arguments):
+        if isinstance(document, CommandLine):
             source = _source(name, document)
             names = (
                 [source]
@@ -136,7 +136,7 @@ def _yaml(workspace: Workspace, disk: Path) -> list[Document]:
 
 
 def _source(name: str, document: Document) -> str | None:
-    if not isinstance(document, Arguments):
+    if not isinstance(document, CommandLine):
         return None
     return mounted(located(name, document.folder), document.mounts)
 

@@ -9,7 +9,7 @@ from headlint.core.document import Document, Key
 from headlint.geometry.attention import Attention
 from headlint.geometry.models import Models
 from headlint.kernels import parallel
-from headlint.launch.arguments import Arguments
+from headlint.launch.arguments import CommandLine
 from headlint.launch.engines.megatron import MEGATRON
 from headlint.launch.engines.others import ANY_ENGINE
 from headlint.launch.engines.sglang import SGLANG
@@ -67,7 +67,7 @@ class Meeting:
     def obstacle(self) -> tuple[str, Key] | None:
         """Why a launch that may fail could not be held against its model, and where that shows."""
         launch, key = self.launch, self.launch.model
-        is_command = isinstance(launch.start.document, Arguments)
+        is_command = isinstance(launch.start.document, CommandLine)
         splits = self.splits and any((self.attempt.size(name) or 1) > 1 for name in launch.engine.sizes)
         limited = any(limit.about in launch.keys for limit in launch.engine.limits)
         if not (splits or limited) or any(one.heads for one in self.geometries):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from headlint.core.document import UNKNOWN, Key
-from headlint.launch.arguments import MISSING, Arguments
+from headlint.launch.arguments import MISSING, CommandLine
 from headlint.launch.engines.megatron import MEGATRON
 from headlint.launch.engines.others import ANY_ENGINE, ROLLOUT, ULYSSES
 from headlint.launch.engines.sglang import SGLANG
@@ -42,7 +42,7 @@ _ROLLOUT = {"tensor_model_parallel_size": "tp", "data_parallel_size": "dp", "exp
 _OWN_CONFIGS = ("ppo_trainer", "ppo_megatron_trainer")
 
 
-def launches(document: Arguments) -> Iterator[Launch]:
+def launches(document: CommandLine) -> Iterator[Launch]:
     root = document.root
     written = {key.name: key for key in root}
     configs = [str(key.value).removesuffix(".yaml") for key in root if key.name in ("--config-name", "-cn")]

@@ -1,8 +1,10 @@
 """One line per finding: its place and its headline."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from headlint.core.diagnostic import Diagnostic
+from headlint.core.errors import Unreadable
 from headlint.core.settings import Settings
 from headlint.core.text import Span, printable
 from headlint.report.clauses import clauses
@@ -14,7 +16,19 @@ def render(diagnostics: Sequence[Diagnostic], settings: Settings) -> str:
 
 
 def headline(one: Diagnostic) -> str:
-    return f"{paint(place(one.span), 'bold')}: {verdict(one)}"
+    return f"{paint(place(one.span), 'bold')}: {verdict(one)}{_cell(one.span)}"
+
+
+def _cell(span: Span) -> str:
+    """A notebook's user sees cells, and not the lines of its file."""
+    if not span.path.endswith(".ipynb") or not span.start:
+        return ""
+    from headlint.readers import notebook
+
+    with suppress(Unreadable):
+        if number := notebook.cell_at(span):
+            return f" [cell {number}]"
+    return ""
 
 
 def verdict(one: Diagnostic) -> str:

@@ -1,118 +1,91 @@
-"""What names suggest. They are trusted only at the roots: config keys, parameters, constants and layers."""
+"""What names suggest. They are hints for where numbers come from, and never part of a proof."""
 
 import re
-from functools import cache
+from functools import lru_cache
 from typing import Literal
 
+from headlint.geometry import table
 from headlint.geometry.family import Role
-from headlint.geometry.spellings import CORE_ROLES, IN_CODE, modality_of
+from headlint.geometry.spellings import AMBIGUOUS, CORE_ROLES, IN_CODE, modality_of, words
 
-# Queries, keys, values, the three fused, and the heads after attention has mixed them.
+# Queries, keys, values, these fused, and the heads after attention has mixed them.
 Stream = Literal["q", "k", "v", "kv", "qkv", "out"]
 
-# Per role, its names, the most telling first.
-NAMES = {role: IN_CODE[role] for role in CORE_ROLES}
-ROLES = {name: role for role, names in NAMES.items() for name in names}
+ROLES: dict[str, Role] = {name: role for role in CORE_ROLES for name in IN_CODE[role]}
+HEAD_ROLES: tuple[Role, ...] = ("heads", "kv_heads", "head_dim")
+
+_CONFIG = re.compile(r"(?:^|_)(?:config|cfg|conf|configuration|args|hparams|params|opt|hp)$", re.IGNORECASE)
+_CONFIG_CLASS = re.compile(r"(?:Config|Configuration|Cfg|Args|Arguments|Params|Options|Settings)(?:Base)?$")
+_WHOLE_MODEL = re.compile(r"([A-Z]\w*?)(?:ForCausalLM\w*|ForConditionalGeneration|DecoderLayer)")
+# Words for a model other than the one at hand, or for a part of one that has its own config.
+_OTHER_MODELS = {"teacher", "student", "reward", "perceiver", "resampler", "projector", "talker", "peft"}
+_STREAMS: dict[str, Stream] = {
+    **dict.fromkeys(("q", "query", "queries", "wq"), "q"),
+    **dict.fromkeys(("k", "key", "keys", "wk"), "k"),
+    **dict.fromkeys(("v", "value", "values", "wv"), "v"),
+    **dict.fromkeys(("kv", "wkv", "pkv", "keyvalue", "keyvalues"), "kv"),
+    **dict.fromkeys(("qkv", "wqkv"), "qkv"),
+    **dict.fromkeys(("o", "wo"), "out"),
+}
+_SIZED = {"proj", "size", "dim", "shape", "params", "rows", "norm", "layernorm", "lora", "b"}
+_STORED = {"cache", "caches", "past", "bytes", "buffer", "global", "prefix"}
 
 
-@cache
+@lru_cache(maxsize=4096)
 def role_of(name: str) -> Role | None:
     return ROLES.get(name.lower().lstrip("_"))
 
 
-def is_head_size(name: str) -> bool:
-    return role_of(name) == "head_dim" or name.lower() in ("d_k", "dk", "hidden_size_per_attention_head")
+def is_telling(name: str) -> bool:
+    """Whether only a model's config would have this key."""
+    return name in ROLES and name not in AMBIGUOUS
 
 
-_CONFIG = re.compile(r"(?:^|_)(?:config|cfg|conf|configuration|args|hparams|params|opt|hp)$", re.I)
-_CONFIG_CLASS = re.compile(r"(?:Config|Configuration|Cfg|Args|Arguments|Params|Options|Settings)(?:Base)?$")
-
-
-@cache
+@lru_cache(maxsize=4096)
 def is_config(name: str) -> bool:
     return bool(_CONFIG.search(name))
 
 
-_NEUTRAL = {
-    "hf",
-    "model",
-    "base",
-    "pretrained",
-    "source",
-    "src",
-    "orig",
-    "original",
-    "raw",
-    "auto",
-    "json",
-    "lm",
-}
-
-
-@cache
-def is_model_config(name: str) -> bool:
-    """The config of the model at hand or of one of its towers, as opposed to `teacher_config`."""
-    return is_config(name) and all(word in _NEUTRAL or tower_of(word) for word in words(name)[:-1])
-
-
-@cache
 def is_config_class(name: str) -> bool:
     return bool(_CONFIG_CLASS.search(name))
 
 
-@cache
-def words(name: str) -> tuple[str, ...]:
-    """The parts of a snake_case, CamelCase or dotted name, in lower case."""
-    return tuple(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name))
+@lru_cache(maxsize=4096)
+def part_of(name: str) -> str | None:
+    """The tower or the other model that a class, function, parameter or config block is named for."""
+    return next((word for word in words(name) if word in _OTHER_MODELS), None) or modality_of(name)
 
 
-_STREAMS: dict[str, Stream] = {
-    **dict.fromkeys(("q", "query", "queries", "wq", "xq"), "q"),
-    **dict.fromkeys(("k", "key", "keys", "wk", "xk"), "k"),
-    **dict.fromkeys(("v", "value", "values", "wv", "xv"), "v"),
-    **dict.fromkeys(("kv", "wkv", "keyvalue"), "kv"),
-    **dict.fromkeys(("qkv", "wqkv", "querykeyvalue", "cattn"), "qkv"),
-    **dict.fromkeys(("o", "wo", "out"), "out"),
-}
-_FILLER = {
-    *("proj", "projection", "to", "w", "linear", "lin", "fc", "layer", "weight", "bias", "states", "state"),
-    *("norm", "layernorm", "ln", "size", "dim", "shape", "features", "params", "flops", "rows"),
-}
-
-
-@cache
+@lru_cache(maxsize=8192)
 def stream_of(name: str) -> Stream | None:
-    """The stream that a layer, tensor or weight is named for: `k_proj`, `layers.0.self_attn.wk.weight`."""
+    """The stream that a layer, a size or a saved weight is named for: `k_proj`, `layers.0.attn.wk.weight`."""
     parts = [part for part in name.split(".") if part not in ("weight", "bias", "")]
-    telling = [word for word in words(parts[-1]) if word not in _FILLER] if parts else []
-    if "lora" in telling:
-        # Only one of an adapter's two matrices meets the heads.
-        for outer in ("a", "down") if {"o", "wo", "out"} & {*telling} else ("b", "up"):
-            if outer in telling:
-                return _STREAMS.get("".join(word for word in telling if word not in ("lora", outer)))
-    return _STREAMS.get("".join(telling))
+    found = words(parts[-1]) if parts else ()
+    telling = "".join(word for word in found if word not in _SIZED)
+    # A bare `k` or `keys` may hold anything, and may have been repeated.
+    return _STREAMS.get(telling) if len(found) > 1 or telling in ("wq", "wk", "wv", "wo", "kv") else None
 
 
-@cache
+@lru_cache(maxsize=8192)
 def is_kv_cache(name: str) -> bool:
     found = set(words(name))
-    about_kv = found & {"k", "v", "kv", "key", "value", "keys", "values"}
-    return "kvcache" in found or bool(about_kv and found & {"cache", "caches", "past", "bytes", "buffer"})
+    about_kv = found & {"k", "v", "kv", "pkv", "key", "value", "keys", "values"}
+    return "kvcache" in found or bool(about_kv and found & _STORED and not found & {"mha", "scores"})
 
 
-def is_derived(name: str) -> bool:
-    """Whether the name admits that it holds only what the other numbers imply."""
+def admits_derivation(name: str) -> bool:
+    """Whether the name says that it holds only what the other numbers imply."""
     return not {"default", "fallback", "derive", "derived", "implied", "naive"}.isdisjoint(words(name))
 
 
-def is_scale(name: str) -> bool:
-    return name in ("scale", "scaling", "softmax_scale", "sm_scale", "attn_scale", "scale_factor")
+@lru_cache(maxsize=4096)
+def is_model(text: str, release: str | None) -> bool:
+    first_words = re.findall(r"(?:^|/)([a-z]+\d?)", text.lower())
+    known = table.load(release)
+    return "ForCausalLM" in text or any(known.family(word) or known.family(word[:-1]) for word in first_words)
 
 
-_PARTS = ("perceiver", "resampler", "projector", "draft", "talker")
-
-
-def tower_of(name: str) -> str | None:
-    """The part of a multimodal model that a class, function, parameter or config block is named for."""
-    named = (word if word in _PARTS else modality_of(word) for word in reversed(words(name)) if word != "lm")
-    return next(filter(None, named), None)
+def model_of_class(name: str) -> str | None:
+    """`Qwen3` of `Qwen3DecoderLayer`."""
+    match = _WHOLE_MODEL.fullmatch(name)
+    return match[1] if match and "Auto" not in name else None

@@ -12,7 +12,7 @@ from headlint.core.errors import Unreadable, UsageError
 from headlint.core.settings import Settings
 from headlint.core.text import display_path
 from headlint.readers import json_configs
-from headlint.workspace.files import Workspace
+from headlint.workspace.files import Workspace, root_of
 
 CONFIG_NAMES = ("config.json", "params.json")
 # How far below a config its `auto_map` is looked for, as in "src.model.Model".
@@ -81,3 +81,18 @@ def listed(pattern: str, settings: Settings) -> list[Path]:
             raise UsageError(f"`source-configs`: no file matches `{name}`")
         found += [Path(os.path.normpath(settings.root / match)) for match in sorted(matches)]
     return [disk / "config.json" if disk.is_dir() else disk for disk in found]
+
+
+def project_root(disk: Path, settings: Settings) -> Path:
+    inside_settings = settings.root if disk.is_relative_to(settings.root) else None
+    return root_of(disk.parent) or inside_settings or disk.parent
+
+
+def is_test_file(disk: Path, settings: Settings) -> bool:
+    name = disk.name
+    if not name.endswith(".py"):
+        return False
+    if name.startswith("test_") or name.endswith("_test.py") or name == "conftest.py":
+        return True
+    folders = {"test", "tests"}.intersection(disk.parts)
+    return bool(folders) and not folders.isdisjoint(disk.relative_to(project_root(disk, settings)).parts)

@@ -1,143 +1,178 @@
-"""Reads quantities out of configs, dicts and arguments. This is where a number learns what it is."""
+"""Numbers that are written together, and which quantity a size holds by the keys that it came through."""
 
 from __future__ import annotations
 
-from headlint.core.document import ABSENT
-from headlint.geometry.family import Role
-from headlint.source import site
-from headlint.source.frames import Frame
-from headlint.source.names import NAMES, role_of
-from headlint.source.parsing import At
-from headlint.source.values import OPAQUE, Doubt, Factor, Null, Number, Opaque, Record, Value, count
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TypeVar
 
-LOOKED_UP: dict[Role, site.Use] = {"head_dim": "head size", "kv_heads": "KV heads"}
+from headlint.geometry.family import Role
+from headlint.geometry.spellings import IN_CODE
+from headlint.source import names, sizes
+from headlint.source.events import Log
+from headlint.source.execution import Execution
+from headlint.source.values import At, Dictionary, Instance, Items, Null, Record, Size, Value, Written
+
+# The powers of the quantities that a size is a product of: width / heads is {"width": 1, "heads": -1}.
+Powers = dict[Role, int]
+
+Held = TypeVar("Held")
+
+_UNNAMED = "this dict"
+
+
+def enter(record: Record, key: str, value: Value, written: Written | None = None) -> Value:
+    """Adds a key. What comes back remembers that it came through it."""
+    if type(value) is Size:
+        value = sizes.via(value, None, record, key)
+    elif value is None and names.role_of(key) in ("kv_heads", "head_dim"):
+        value = Null(record, key)
+    record.given[key] = value
+    if written:
+        record.written[key] = written
+    return value
+
+
+def change(run: Execution, record: Record, key: str, value: Value, written: Written, old: Value) -> Value:
+    """Code sets a key after the record was made."""
+    if type(value) is Size:
+        value = sizes.via(value, None, record, key)
+    if key not in record.changed:
+        run.store(record.changed, key, old)
+    run.store(record.given, key, value)
+    run.store(record.written, key, written)
+    if record not in run.log.records[-8:]:
+        run.log.records.append(record)
+    return value
+
+
+def label(at: At, name: str) -> str:
+    """It is part of fingerprints, so it holds no line number."""
+    function = at.frame.function
+    scope = [function.owner.name if function.owner else "", function.name] if function else []
+    return ".".join(filter(None, [*scope, name]))
+
+
+def of_mapping(run: Execution, table: Dictionary, at: At) -> None:
+    record = table.record = Record("mapping", _UNNAMED, label(at, "dict"), at, open=table.rest != "closed")
+    for key, value in table.entries.items():
+        table.entries[key] = enter(record, key, value, table.written.get(key))
+    run.log.records.append(record)
+
+
+def name_mapping(table: Dictionary, variable: str, depth: int = 0) -> None:
+    """A dict is known by the variable that first holds it, and those inside it by their keys."""
+    if (record := table.record) and record.at and record.name == _UNNAMED:
+        record.name, record.label = f"`{variable}`", label(record.at, variable)
+    for key, value in table.entries.items() if depth < 3 else ():
+        if isinstance(value, Dictionary):
+            name_mapping(value, f"{variable}.{key}", depth + 1)
+
+
+def of_constant(run: Execution, name: str, value: Value, written: Written) -> Value:
+    """A module's constants are one record."""
+    module, key = run.frame.module, name.lower().lstrip("_")
+    if type(value) is not Size:
+        return value
+    record = module.constants
+    # A script that sets a name twice describes several models, and which values go together is unknown.
+    if not record or (key in record.given and names.role_of(key)):
+        record = module.constants = Record(
+            "constants", "this file", "constants", written.name, open=bool(record)
+        )
+        run.log.records.append(record)
+    return enter(record, key, value, written)
+
+
+def within(value: object, depth: int = 0) -> list[Record]:
+    """The records that a value is, holds or came through."""
+    if isinstance(value, Size):
+        return [one.record for one in sizes.history(value) if one.record]
+    own = [value.record] if isinstance(value, Dictionary | Instance) and value.record else []
+    parts: Iterable[object] = value.items if isinstance(value, Items) else ()
+    if isinstance(value, Dictionary | Instance):
+        parts = (value.entries if isinstance(value, Dictionary) else value.fields).values()
+    return own + [record for part in parts if depth < 2 for record in within(part, depth + 1)]
 
 
 def key_for(record: Record, role: Role) -> str | None:
-    """The key that holds `role`: the most telling of those with a number, or else of all."""
-    if role == "width" and record.split:
-        return record.split
-    held = record.given if record.kind == "instance" else record.fields
-    keys = [name for name in NAMES[role] if name in held]
-    if not keys and role == "heads":
-        keys = [name for name in held if name.endswith("attention_heads")]
-    return next((key for key in keys if count(held[key])), keys[0] if keys else None)
+    """The most telling of its keys for a role."""
+    keys = {key.lower().lstrip("_"): key for key in record.given if names.role_of(key) == role}
+    return next(keys[name] for name in IN_CODE[role] if name in keys) if keys else None
 
 
-def stated(record: Record, role: Role) -> Number | None:
-    """The number that `record` gives for `role`, unless it is only the width over the heads."""
-    key = key_for(record, role)
-    candidates = [] if key is None or record.kind == "instance" else [record.fields.get(key)]
-    for value in (*candidates, record.given.get(key or ""), record.implied.get(role)):
-        if isinstance(value, Opaque) or (isinstance(value, Number) and value.value is None):
-            return None
-        if isinstance(value, Number) and count(value) and not is_quotient(value):
-            return value
-    return None
+def has_heads(record: Record) -> bool:
+    return any(names.role_of(key) in ("heads", "kv_heads") for key in record.given)
 
 
-def is_quotient(value: Value) -> bool:
-    return isinstance(value, Number) and value.is_product(width=1, heads=-1) and value.times == 1
+def tags(size: Size) -> list[Size]:
+    """Where it passed through a record's key, the earliest first."""
+    return [link for link in sizes.chain(size) if link.record][::-1]
 
 
-def model_of(record: Record) -> site.Model:
-    def number(role: Role) -> site.Number | None:
-        found = stated(record, role)
-        if found is None:
-            return None
-        origin = found.origin or (found.factors[0].at if found.factors else None)
-        return site.Number(count(found) or 0, origin.span if origin else None)
-
-    width, heads, head_dim = number("width"), number("heads"), number("head_dim")
-    if width and heads and not head_dim and width.value >= heads.value and _derives_head_dim(record):
-        head_dim = site.Number(width.value // heads.value)
-    return site.Model(record.name, width, heads, number("kv_heads"), head_dim)
+def role_of(size: Size) -> Role | None:
+    found = powers(size)
+    return next(iter(found)) if list(found.values()) == [1] else None
 
 
-def _derives_head_dim(record: Record) -> bool:
-    value = (record.given if record.kind == "instance" else record.fields).get(
-        key_for(record, "head_dim") or ""
+def powers(size: Size) -> Powers:
+    """A number that is not a known quantity, such as a count of GPUs, is left out."""
+    first, found = sizes.origin(size), Counter[Role]()
+    if first.op in ("*", "/", "//", "exact"):
+        found.update(powers(first.parts[0]))
+        (found.update if first.op == "*" else found.subtract)(powers(first.parts[1]))
+    elif first.op in ("int", "float"):
+        found.update(powers(first.parts[0]))
+    if found:
+        return {role: power for role, power in found.items() if power}
+    role = next(filter(None, (names.role_of(tag.key) for tag in tags(size))), None)
+    return {role: 1} if role else {}
+
+
+def behind(*all_sizes: Size) -> list[Record]:
+    """The records with a head count that the sizes came through, the earliest first."""
+    passed = dict.fromkeys(one.record for one in sizes.history(*all_sizes)[::-1] if one.record)
+    return sorted(
+        (record for record in passed if record and has_heads(record)), key=lambda one: one.kind != "saved"
     )
-    return is_quotient(value) or (not record.open and (value is None or isinstance(value, Null)))
 
 
-def is_latent(record: Record) -> bool:
-    return bool(count(record.fields.get("kv_lora_rank")) or count(record.given.get("kv_lora_rank")))
+def literal(value: Value) -> At | None:
+    """Where a number is typed, which may be a constant further up."""
+    first = sizes.origin(value) if isinstance(value, Size) else None
+    return first.at if first and first.value is not None else None
 
 
-def labelled(value: Value, role: Role, owner: Record, key: str, at: At) -> Number:
-    """`value` as the `role` of `owner`."""
-    if not isinstance(value, Number):
-        value = Number(None)
-    return Number(value.value, (Factor(role, 1, value.value, owner, key, at),), 1, value.origin)
+def distinct(presets: Iterable[Held], record_of: Callable[[Held], Record | None]) -> list[Held]:
+    """All whose numbers look uneven, and after them one of each other kind."""
+    kinds: dict[object, tuple[bool, Held]] = {}
+    for preset in presets:
+        record = record_of(preset)
+        if not record or not (heads := sizes.whole(record.given.get(key_for(record, "heads") or ""))):
+            continue
+        width = sizes.whole(record.given.get(key_for(record, "width") or "")) or 0
+        relations = tuple(
+            (
+                key,
+                value == heads,
+                value * heads == width,
+                bool(max(value, heads) % min(value, heads)) and value,
+            )
+            for key, one in record.given.items()
+            if ("head" in key or names.role_of(key) == "width") and (value := sizes.whole(one))
+        )
+        is_even = not any(relation[3] for relation in relations)
+        kinds.setdefault((record.cls and record.cls.node, relations, width // heads % 2), (is_even, preset))
+    return [preset for _, preset in sorted(kinds.values(), key=lambda pair: pair[0])]
 
 
-def argument(value: Value, name: str, owner: Record, at: At) -> Value:
-    """What a parameter or constant holds. Its name counts only if the value does not say what it is."""
-    role = role_of(name)
-    if role is None or not isinstance(value, Number | Opaque):
-        return value
-    # Passing the query heads as the KV heads is a way to ask for plain multi-head attention.
-    if isinstance(value, Number) and value.factors and not (role == "kv_heads" and value.power("heads")):
-        return value
-    return labelled(value, role, owner, name.lower().lstrip("_"), at)
+def frozen(record: Record) -> Record:
+    instance = record.instance and Instance(record.cls, dict(record.instance.fields))
+    given, written, changed = dict(record.given), dict(record.written), dict(record.changed)
+    return replace(record, given=given, written=written, changed=changed, instance=instance)
 
 
-def lookup(frame: Frame, record: Record, key: str, at: At) -> Value:
-    """A key of a config or dict: `ABSENT` if it is certain that there is none."""
-    name = record.aliases.get(key, key)
-    value = record.fields.get(name, ABSENT)
-    role = role_of(key) or ("heads" if key.endswith("attention_heads") else None)
-    if role is None:
-        return OPAQUE if value is ABSENT and (record.open or record.kind == "config") else value
-    if value is ABSENT and not record.open:
-        return ABSENT
-    if (value is None or isinstance(value, Null)) and role in LOOKED_UP:
-        return Null(Doubt("null", LOOKED_UP[role], None, record, at, frame, name))
-    if not (value is ABSENT or isinstance(value, Number | Opaque)):
-        return value
-    # A number that is being copied from another config is still that config's.
-    if isinstance(value, Number) and value.factors:
-        owner = value.factors[0].owner
-        if record.kind == "dict" or (record is frame.instance and owner.block and owner is not record):
-            return value
-    main = key_for(record, role)
-    if main not in (None, name) and count(value) != count(record.fields.get(main or "")):
-        return OPAQUE if value is ABSENT else value  # Such as `hidden_dim` beside `dim`.
-    note_read(frame, role)
-    return labelled(value, role, record, name, at)
-
-
-def assumed(frame: Frame, record: Record, key: str, at: At) -> Value:
-    """A key that the code reads outright although the config lacks it, so its class must supply it."""
-    role = role_of(key)
-    if role is None:
-        return OPAQUE
-    note_read(frame, role)
-    value = stated(record, role)
-    if value is None and role == "head_dim" and (derived := model_of(record).head_dim):
-        value = Number(derived.value)
-    return labelled(value, role, record, key, at)
-
-
-def miss(frame: Frame, record: Record, key: str, at: At) -> Null | None:
-    """The None of a lookup that found no `key`, remembered in case the config has another name for it."""
-    role = role_of(key)
-    if role not in LOOKED_UP:
-        return None
-    doubt = Doubt("default", LOOKED_UP[role], None, record, at, frame, key)
-    frame.misses.append(doubt)
-    return Null(doubt, missing=True)
-
-
-def note_read(frame: Frame, role: Role) -> None:
-    frame.reads.add(role)
-    if frame.instance:
-        frame.instance.reads.add(role)
-
-
-def renamed(value: Value, at: At) -> Value:
-    """A plain quantity remembers the expression that last named it, which is the one to rewrite."""
-    if type(value) is Number and len(value.factors) == 1 and value.times == 1 and value.factors[0].power == 1:
-        return Number(value.value, (value.factors[0]._replace(at=at),), 1, value.origin, value.doubts)
-    return value
+def as_changed(log: Log, record: Record) -> Record:
+    """As the last change left it, even if that was under a condition that could not be decided."""
+    return replace(log.changed[record], open=record.open) if record in log.changed else frozen(record)

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from headlint.core.diagnostic import Severity
 from headlint.core.document import Repair
 from headlint.core.text import Span
 
-Use = Literal["head size", "KV heads", "attention width", "key/value size", "softmax scale"]
+Use = Literal["head size", "KV heads", "attention width", "key/value size", "softmax scale", "shape"]
 
 Holds = Literal[
     "width",
@@ -18,11 +19,16 @@ Holds = Literal[
     "width / layers",
     # A quotient that `/` made a float.
     "float",
-    # What a lookup gave: the config's null, or the default for a key that the config lacks.
+    # What a lookup gave: the config's null, the default for a key that it lacks, or nothing at all.
     "null",
     "default",
+    "absent",
     # The value of a loaded config, left as it was while the code changed the others.
     "inherited",
+    # A scale that comes after the softmax.
+    "late scale",
+    # Some other size, which an operation refuses.
+    "other",
 ]
 
 
@@ -44,6 +50,18 @@ class Model(NamedTuple):
     head_dim: Number | None = None
 
 
+class Conflict(NamedTuple):
+    """What refuses some sizes."""
+
+    # With the numbers: "`o_proj` is given 160 where it needs 96".
+    summary: str
+    # Where each size came from, by a label that says what it is there.
+    sources: dict[str, Span]
+    # The value that would clear it, and the expression for that if there is one.
+    right: int | None = None
+    right_text: str = ""
+
+
 @dataclass(frozen=True)
 class Site:
     """An expression, the quantity that it holds, and what the code uses it as."""
@@ -59,7 +77,31 @@ class Site:
     # The config key that the code asked for, if the value comes from such a lookup, and where it is written.
     key: str = ""
     key_span: Span | None = None
-    # Where the value is then certain to raise.
+    # Where the value is refused, and whether the code is certain to get there with it.
     fails_at: Span | None = None
-    # Rewrites that put the right quantity here. A function, since making them can load libcst.
+    certain: bool = False
+    conflict: Conflict | None = None
+    # Whether `model` is the project's own, or a released one that stands for any checkpoint.
+    origin: Literal["paired", "outside", "guessed"] = "paired"
+    # A released model for which the same code is right.
+    right_for: str = ""
+    # Rewrites that put the right quantity here.
     repairs: Callable[[], Sequence[Repair]] = field(default=tuple, repr=False, compare=False)
+
+    @property
+    def severity(self) -> Severity:
+        if self.origin == "guessed":
+            return Severity.NOTE
+        return (
+            Severity.ERROR if self.fails_at and self.certain and self.origin == "paired" else Severity.WARNING
+        )
+
+    @property
+    def places(self) -> dict[str, Span | None]:
+        """Where it is refused, and where the sizes that meet there came from."""
+        return {"the sizes meet here": self.fails_at, **(self.conflict.sources if self.conflict else {})}
+
+    @property
+    def aside(self) -> str:
+        """What a message ends with."""
+        return f" (right for {self.right_for})" if self.right_for else ""

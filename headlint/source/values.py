@@ -1,216 +1,250 @@
-"""What an expression can hold. Strings, booleans, None and tuples stand for themselves."""
+"""What an expression can come to. Strings, booleans and None stand for themselves."""
 
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
-from headlint.core.document import Key
-from headlint.core.finding import Located
-from headlint.geometry.family import Family, Role
-from headlint.source.names import Stream
-from headlint.source.parsing import At
-from headlint.source.site import Holds, Use
+from headlint.core.text import Span
+from headlint.source.syntax.pieces import Definition, Located, Piece
 
 if TYPE_CHECKING:
-    from headlint.source.frames import Frame, Module
+    from pathlib import Path
 
-Value = Any
+    from headlint.core.document import Key
+    from headlint.geometry.attention import Attention
+    from headlint.geometry.family import Family
 
-
-@dataclass(slots=True, eq=False)
-class Opaque:
-    """Something that cannot be worked out. `name` is that of the parameter that it came in by."""
-
-    name: str = ""
-
-
-OPAQUE = Opaque()
-
-
-class Factor(NamedTuple):
-    """One of a model's quantities within a product, and where the code last named it."""
-
-    role: Role
-    power: float
-    value: int | float | None
-    owner: Record
-    key: str
-    at: At
+Scope: TypeAlias = "dict[str, Value]"
+ArrayLibrary = Literal["torch", "numpy", "mlx"]
 
 
 @dataclass(slots=True, eq=False)
-class Doubt:
-    """A step that may have produced the wrong number. It becomes a site only if the number gets used."""
+class At:
+    """A node, as it was met in one call."""
 
-    holds: Holds
-    use: Use
-    value: int | float | None
-    owner: Record
-    at: At
     frame: Frame
-    key: str = ""
-    # Whether the expression is the quotient and nothing more, and whether it stands in for a lookup.
-    is_whole: bool = True
-    is_fallback: bool = False
+    node: Located
 
+    @property
+    def span(self) -> Span:
+        return self.frame.piece.span(self.node)
 
-@dataclass(slots=True, eq=False)
-class Number:
-    """`factors` multiplied together, and by `times`, which is None if it is not known."""
-
-    value: int | float | None
-    factors: tuple[Factor, ...] = ()
-    times: float | None = None
-    # The literal or the config key that it was copied from.
-    origin: Located | None = None
-    doubts: tuple[Doubt, ...] = ()
-
-    def power(self, role: Role) -> float:
-        return sum(factor.power for factor in self.factors if factor.role == role)
-
-    def factor(self, role: Role) -> Factor:
-        return next(factor for factor in self.factors if factor.role == role)
-
-    def is_product(self, **powers: float) -> bool:
-        """Whether these are all its factors, once those that cancel are gone."""
-        found: dict[str, float] = {}
-        for factor in self.factors:
-            found[factor.role] = found.get(factor.role, 0) + factor.power
-        return {role: power for role, power in found.items() if power} == powers
-
-
-@dataclass(slots=True, eq=False)
-class Null:
-    """The None that a lookup of a config's head size or KV heads gave."""
-
-    doubt: Doubt
-    # Whether the config lacks the key, as opposed to holding None for it.
-    missing: bool = False
-    # Whether the code gave a default, which shows that it does not expect None.
-    had_default: bool = False
+    @property
+    def text(self) -> str:
+        return self.frame.piece.text_of(self.node)
 
 
 class Written(NamedTuple):
-    """Where code sets a key."""
-
     name: At
     value: At
 
 
 @dataclass(slots=True, eq=False)
-class Record:
-    """Anything with named parts: a config, a dict, an instance, or the arguments of a call."""
+class Size:
+    """A number, known or not, and all that it came through.
 
-    kind: Literal["config", "dict", "instance"]
-    name: str = ""
-    fields: dict[str, Value] = field(default_factory=dict)
-    # What it was made from: a call's arguments with the defaults, or the keys of a file.
-    given: dict[str, Value] = field(default_factory=dict)
-    # Where the code sets its keys, and where its class gives their defaults.
-    written: dict[str, Written] = field(default_factory=dict)
-    defaults: dict[str, Written] = field(default_factory=dict)
-    # Whether it may have geometry keys that `fields` does not show.
-    open: bool = False
-    cls: Class | None = None
-    # The block of a config file that it was read from.
-    block: Key | None = None
-    # Other names of its keys, as in the `attribute_map` of transformers.
-    aliases: dict[str, str] = field(default_factory=dict)
-    # Per role, the number that its loader uses although no key states it.
-    implied: dict[Role, Number] = field(default_factory=dict)
-    # What the code does with its numbers: the key that it splits into heads, and what it insists on.
-    split: str = ""
-    needs: set[str] = field(default_factory=set)
-    # Instances only: their layers, and the roles that their code reads.
-    layers: list[Layer] = field(default_factory=list)
-    reads: set[Role] = field(default_factory=set)
-    # Set if it is geometry that the checked file writes.
-    draft: Draft | None = None
+    `op` is the operator that made it from `parts`; "via" if it only passed through a name or a key;
+    "literal"; or "symbol" for one that is not known, such as a batch size.
+    """
+
+    value: int | float | None
+    op: str = "literal"
+    parts: tuple[Size, ...] = ()
+    at: At | None = None
+    # How many sizes lie behind it, which bounds every walk over them.
+    weight: int = 1
+    # The key of a record that it passed through here.
+    record: Record | None = None
+    key: str = ""
+    # Only the axis of an input has this. It holds under "is" what the first layer to meet it expects.
+    learnt: dict[str, Size] | None = None
 
 
 @dataclass(slots=True, eq=False)
-class Draft:
-    """What it takes to turn a record into a document, once the code is done changing it."""
+class Gap:
+    """A run of items of unknown length, such as the leading axes of an input."""
 
-    kind: Literal["call", "foreign", "loaded", "mapping", "defaults", "constants", "flags"]
+    # Under "is", the items, once code shows how many there are. Under a number, the item at that place.
+    learnt: dict[Any, Any] = field(default_factory=dict)
+
+
+class Product(NamedTuple):
+    left: Tensor
+    right: Tensor
+    contracted: Size
+
+
+@dataclass(slots=True, eq=False)
+class Attended:
+    """Attention, known by its form: a product that reaches a softmax, or the call of a kernel."""
+
     at: At
-    label: str = ""
-    family: Family | None = None
-    # The values that came with the config when it was built or loaded.
-    inherited: dict[str, Value] = field(default_factory=dict)
-    scope: str = ""
-    withdrawn: bool = False
+    queries: Tensor
+    keys: Tensor
+    head_dim: Size
+    # What the scores were multiplied by before the softmax and after it, each with its power.
+    scales: tuple[tuple[Size, int], ...]
+    late_scales: tuple[tuple[Size, int], ...] = ()
+    # Whether the weights went on to meet a third tensor.
+    complete: bool = False
 
 
-@dataclass(slots=True, eq=False)
-class Layer:
-    """A linear layer or a norm, with its sizes and the expressions that give them."""
+class Trace(NamedTuple):
+    """What has happened to a tensor since the last layer."""
 
-    is_norm: bool
-    takes: Value
-    gives: Value
-    takes_at: At
-    gives_at: At
-    frame: Frame
-    name: str = ""
-    stream: Stream | None = None
+    # The name of the layer or the saved weight that it came from, and that layer's sizes.
+    source: str = ""
+    inputs: Size | None = None
+    outputs: Size | None = None
+    # The count of parts that its last axis was cut into.
+    heads: Size | None = None
+    repeated: bool = False
+    scales: tuple[tuple[Size, int], ...] = ()
+    product: Product | None = None
+    weights: Attended | None = None
+    # It is what attention gave.
+    mixed: bool = False
 
 
 @dataclass(slots=True, eq=False)
 class Tensor:
-    stream: Stream | Literal["scores"] | None = None
-    # The size of its last axis, and whether that is one head.
-    last: Number | None = None
-    split: bool = False
-    # The projection that it came from. Without one, only its name says which stream it is.
-    layer: Layer | None = None
-    # The sizes that it was allocated with.
-    shape: tuple[Value, ...] = ()
-    # Keys or values, or their weights, that are sure to have only the KV heads.
-    is_unrepeated: bool = False
+    # The axes that are known to be there. `lead` stands for any before them.
+    dims: tuple[Size, ...]
+    lead: Gap | None = None
+    trace: Trace = Trace()  # noqa: RUF009 - A tuple, so it is safely shared.
+    library: ArrayLibrary | None = None
 
 
 @dataclass(slots=True, eq=False)
-class Imported:
-    """A dotted name that `module` imports. Leading dots make it relative."""
+class Unknown:
+    """Anything at all. It is one thing, though, so what it is taken for is remembered."""
 
-    path: str
-    module: Module
+    name: str = ""
+    fields: Scope = field(default_factory=dict)
+    size: Size | None = None
+    tensor: Tensor | None = None
+    # The numbers that the call which made it was given.
+    made_from: tuple[Size, ...] = ()
+    # The text that it is in a plain run, as a flag's default. A user may give any other.
+    usually: str | None = None
+    # The config that it was last taken for.
+    stands_for: Instance | Dictionary | None = None
 
-    @property
-    def name(self) -> str:
-        return self.path.rpartition(".")[2]
+
+@dataclass(slots=True, eq=False)
+class Null:
+    """The None that a record holds for a key."""
+
+    record: Record
+    key: str
+    at: At | None = None
+    # The lookup's default, which the None got past.
+    skipped: At | None = None
+
+
+@dataclass(eq=False)
+class Items:
+    """A tuple, a list, a container of layers, or the entries of a dict."""
+
+    items: tuple[Value | Gap, ...]
+    kind: Literal["tuple", "list", "layers", "entries"] = "tuple"
+    # The length and the part size of a split, which decided how many there are.
+    cut: tuple[Size, Size] | None = None
+
+
+@dataclass(eq=False)
+class Dictionary:
+    entries: Scope = field(default_factory=dict)
+    written: dict[str, Written] = field(default_factory=dict)
+    # "open" may have any other key. "spare" is a `**kwargs` that no caller in sight fills.
+    rest: Literal["closed", "open", "spare"] = "closed"
+    record: Record | None = None
+    # Its keys are attributes too.
+    is_bag: bool = False
+
+
+@dataclass(eq=False)
+class Record:
+    """Numbers that are written together: the arguments of a call, a dict, constants, or a saved config."""
+
+    kind: Literal["call", "function", "library", "foreign", "mapping", "constants", "flags", "saved"]
+    # As messages name it, and as fingerprints do.
+    name: str
+    label: str = ""
+    at: At | None = None
+    given: Scope = field(default_factory=dict)
+    written: dict[str, Written] = field(default_factory=dict)
+    # It may have keys that are not in sight.
+    open: bool = False
+    cls: Class | None = None
+    instance: Instance | None = None
+    # A library's own way to load it.
+    family: Family | None = None
+    # For a config of transformers: what the file holds, and what that builds.
+    block: Key | None = None
+    attention: Attention | None = None
+    # The keys that code set afterwards, and what they held until then.
+    changed: Scope = field(default_factory=dict)
+    # Nothing in sight builds it so: these are a class's defaults, or a config that only lies nearby.
+    assumed: bool = False
+    # "paired" is the project's own. "outside" is any checkpoint's, and "guessed" may be one, by its name.
+    origin: Literal["paired", "outside", "guessed"] = "paired"
+    # The file whose code loaded it. What that file does with it is found when that file is checked.
+    loaded_in: Path | None = None
+    # The model type, if the code takes only checkpoints of one.
+    only_family: str | None = None
+
+
+@dataclass(eq=False)
+class Instance:
+    cls: Class | None
+    fields: Scope = field(default_factory=dict)
+    record: Record | None = None
+    # Something out of sight may have given it more fields.
+    open: bool = False
+    # The call that makes it, while its constructor has not been followed yet.
+    pending: Arguments | None = None
+    # The instance whose constructor made it.
+    parent: Instance | None = None
+    unknowns: Scope = field(default_factory=dict)
+
+
+@dataclass(slots=True, eq=False)
+class Layer:
+    """A library's layer. Sizes that it takes from its input are None."""
+
+    kind: Literal["linear", "norm", "embedding", "same", "softmax", "rotary", "attention"]
+    inputs: Size | None = None
+    outputs: Size | None = None
+    name: str = ""
+    library: ArrayLibrary | None = None
 
 
 @dataclass(slots=True, eq=False)
 class Function:
-    node: ast.FunctionDef | ast.AsyncFunctionDef
-    module: Module
-    cls: Class | None = None
-    receiver: Record | None = None
-    # The variables of the function that it is defined in.
-    closure: dict[str, Value] = field(default_factory=dict)
+    node: Definition | ast.Lambda
+    # Where it was defined.
+    frame: Frame
+    owner: Class | None = None
+    decorators: frozenset[str] = frozenset()
 
     @property
-    def parameters(self) -> ast.arguments:
-        self.module.source.complete(self.node)
-        return self.node.args
-
-    def has_decorator(self, *names: str) -> bool:
-        return any(last_name(decorator) in names for decorator in self.node.decorator_list)
+    def name(self) -> str:
+        return "" if isinstance(self.node, ast.Lambda) else self.node.name
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Class:
     node: ast.ClassDef
-    module: Module
-    bases: list[Value]
-    methods: dict[str, Function] = field(default_factory=dict)
-    # Its own class-level assignments, evaluated when first needed.
-    attributes: dict[str, Value] | None = None
-    written: dict[str, Written] = field(default_factory=dict)
+    frame: Frame
+    # The rest is filled in when it is first needed.
+    lineage: list[Class] = field(default_factory=list)
+    foreign_bases: list[str] = field(default_factory=list)
+    members: Scope = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -218,81 +252,120 @@ class Class:
 
 
 @dataclass(slots=True, eq=False)
+class Partial:
+    """A callable with its first arguments, such as a bound method."""
+
+    callee: Value
+    positional: tuple[Value, ...]
+    rest: Arguments | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Imported:
+    """A dotted name that has not been looked up, or that a library owns."""
+
+    path: str
+    # The module that imports it, until it is known to be no part of the project.
+    importer: Module | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Native:
+    """A callable that headlint models itself."""
+
+    function: Callable[[Any, Arguments], Value]
+    library: ArrayLibrary | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Super:
+    of: Instance | Class
+    after: Class
+
+
+class Slice(NamedTuple):
+    start: Value
+    stop: Value
+    step: Value
+
+
+@dataclass(eq=False)
+class Module:
+    disk: Path
+    variables: Scope = field(default_factory=dict)
+    starred: list[str] = field(default_factory=list)
+    definitions: list[Class | Function] = field(default_factory=list)
+    constants: Record | None = None
+    library: ArrayLibrary = "torch"
+    # The one model that it builds itself, as its classes are named, whatever its configs are annotated as.
+    implements: str | None = None
+    # One of headlint's own models of a library, in which nothing is the user's to change.
+    is_stub: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Frame:
+    module: Module
+    piece: Piece
+    variables: Scope
+    function: Function | None = None
+    # What the method was called on.
+    receiver: Instance | Class | None = None
+    # The frame whose variables it can see.
+    outer: Frame | None = None
+    call: At | None = None
+    # What it may have returned already.
+    returned: list[Value] = field(default_factory=list)
+
+
+@dataclass(slots=True, eq=False)
 class Arguments:
-    positional: list[tuple[Value, Written]] = field(default_factory=list)
-    named: dict[str, tuple[Value, Written]] = field(default_factory=dict)
-    # Whether a `*` or `**` that could not be followed may add more.
-    open: bool = False
-    # Whether no caller is in sight, so that the defaults are only a guess at the arguments.
-    guessed: bool = False
-    # The dicts that `**` spread into it.
-    spread: list[Record] = field(default_factory=list)
+    at: At
+    positional: list[Value] = field(default_factory=list)
+    named: Scope = field(default_factory=dict)
+    # Where each is written, by its place from the end or its name.
+    places: dict[int | str, Located | Written] = field(default_factory=dict)
+    # Whether there are more than these, as `Dictionary.rest` says it. "unseen" is a call that no code makes.
+    rest: Literal["closed", "open", "spare", "unseen"] = "closed"
+    library: ArrayLibrary | None = None
+    # The positional ones with the gaps among them, if there are any.
+    spread: tuple[Value | Gap, ...] = ()
 
-    def values(self) -> list[Value]:
-        return [value for value, _ in (*self.positional, *self.named.values())]
-
-    def find(self, position: int, *names: str) -> tuple[Value, Written] | None:
+    def get(self, position: int, *names: str, default: Value = None) -> Value:
         if position < len(self.positional):
             return self.positional[position]
-        return next((self.named[name] for name in names if name in self.named), None)
+        for name in names:
+            if name in self.named:
+                return self.named[name]
+        return Unknown() if self.rest == "open" else default
 
-    def keyword(self, name: str) -> Value:
-        return self.named[name][0] if name in self.named else OPAQUE
-
-    def value(self, position: int, *names: str) -> Value:
-        found = self.find(position, *names)
-        return found[0] if found else OPAQUE
-
-
-def last_name(node: ast.expr) -> str:
-    """The `c` of `a.b.c`, `a.b.c(...)` or `a["c"]`."""
-    if isinstance(node, ast.Call):
-        node = node.func
-    if isinstance(node, ast.Subscript):
-        index = node.slice
-        return index.value if isinstance(index, ast.Constant) and isinstance(index.value, str) else ""
-    return node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
+    def written(self, which: int | str) -> Written | None:
+        place = self.places.get(which - len(self.positional) if isinstance(which, int) else which)
+        if place is None or isinstance(place, Written):
+            return place
+        frame = self.at.frame
+        return Written(At(frame, place), At(frame, place.value if isinstance(place, ast.keyword) else place))
 
 
-def count(value: Value) -> int | None:
-    """The positive integer that `value` is known to be."""
-    if isinstance(value, Number) and type(value.value) is int and value.value > 0:
-        return value.value
-    return None
-
-
-def truth(value: Value) -> bool | None:
-    """None if it is not known."""
-    if isinstance(value, Number):
-        # A quantity that is unknown may be a parameter that was left at None.
-        return None if value.value is None else bool(value.value)
-    if value is None or isinstance(value, Null):
-        return False
-    if isinstance(value, bool | str | tuple):
-        return bool(value)
-    if isinstance(value, Record):
-        return True if value.fields else None
-    return None
-
-
-def either(first: Value, second: Value, *, nested: bool = False) -> Value:
-    """What is known of a value that may be either."""
-    if first is second:
-        return first
-    if isinstance(first, Number) and isinstance(second, Number):
-        same_roles = [one[:2] for one in first.factors] == [one[:2] for one in second.factors]
-        if first.value == second.value and (same_roles or first.value is not None):
-            return first
-        return Number(None)
-    if isinstance(first, Tensor) and isinstance(second, Tensor) and first.stream == second.stream:
-        if count(first.last) == count(second.last) and first.layer is second.layer:
-            return first
-        return Tensor(first.stream, layer=first.layer and second.layer)
-    if isinstance(first, tuple) and isinstance(second, tuple) and len(first) == len(second):
-        pairs = zip(first, second, strict=True)
-        return OPAQUE if nested else tuple(either(*pair, nested=True) for pair in pairs)
-    if isinstance(first, str | bool) and first == second:
-        return first
-    if isinstance(first, Layer) != isinstance(second, Layer):  # An optional layer.
-        return first if isinstance(first, Layer) else second
-    return OPAQUE
+Value: TypeAlias = (
+    Size
+    | Tensor
+    | Unknown
+    | Null
+    | Items
+    | Dictionary
+    | Instance
+    | Layer
+    | Function
+    | Class
+    | Partial
+    | Imported
+    | Native
+    | Super
+    | Slice
+    | Module
+    | str
+    | bool
+    | EllipsisType
+    | None
+)

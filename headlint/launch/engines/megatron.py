@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from headlint.launch.engines.table import Condition, Engine, Size, divides, shares_kv_heads
+from headlint.launch.engines.table import Condition, Engine, ParallelSize, divides, shares_kv_heads
 
 
 def _uneven(n: Any) -> list[int]:
@@ -29,17 +29,19 @@ MEGATRON = Engine(
     "Megatron",
     "d98e8a64",
     sizes={
-        "tp": Size("tensor parallel size", ("tensor_model_parallel_size",)),
-        "pp": Size("pipeline parallel size", ("pipeline_model_parallel_size",)),
-        "cp": Size("context parallel size", ("context_parallel_size",)),
-        "ep": Size("expert parallel size", ("expert_model_parallel_size",)),
-        "etp": Size("expert tensor parallel size", ("expert_tensor_parallel_size",), None),
-        "vpp": Size(
+        "tp": ParallelSize("tensor parallel size", ("tensor_model_parallel_size",)),
+        "pp": ParallelSize("pipeline parallel size", ("pipeline_model_parallel_size",)),
+        "cp": ParallelSize("context parallel size", ("context_parallel_size",)),
+        "ep": ParallelSize("expert parallel size", ("expert_model_parallel_size",)),
+        "etp": ParallelSize("expert tensor parallel size", ("expert_tensor_parallel_size",), None),
+        "vpp": ParallelSize(
             "virtual pipeline size",
             ("num_virtual_stages_per_pipeline_rank", "virtual_pipeline_model_parallel_size"),
             None,
         ),
-        "virtual_layers": Size("virtual stage size", ("num_layers_per_virtual_pipeline_stage",), None),
+        "virtual_layers": ParallelSize(
+            "virtual stage size", ("num_layers_per_virtual_pipeline_stage",), None
+        ),
     },
     options={
         "layers": ("num_layers",),

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from headlint.launch.engines.table import Condition, Engine, Size, divides, shares_kv_heads
+from headlint.launch.engines.table import Condition, Engine, ParallelSize, divides, shares_kv_heads
 
 ANY_ENGINE = Engine(
     "",
     "vLLM 0.35.0, SGLang 1.0.1, Megatron-LM d98e8a64",
-    sizes={"tp": Size("tensor parallel size", ())},
+    sizes={"tp": ParallelSize("tensor parallel size", ())},
     conditions=(
         divides("tp", "heads", "each of them"),
         shares_kv_heads("tp", "each of them"),
@@ -33,11 +33,11 @@ TRANSFORMERS = replace(
     name="transformers",
     version="5.27.1",
     sizes={
-        "tp": Size(
+        "tp": ParallelSize(
             "tensor parallel size",
             ("tp_size", "distributed_config.tp_size", "parallelism_config_tp_size"),
         ),
-        "sp": Size("sequence parallel size", ("parallelism_config_sp_size",)),
+        "sp": ParallelSize("sequence parallel size", ("parallelism_config_sp_size",)),
     },
     options={
         "model": ("pretrained_model_name_or_path", "model_name_or_path"),
@@ -56,7 +56,7 @@ ULYSSES = Engine(
     "Ulysses",
     "verl 0.9.1",
     sizes={
-        "sp": Size(
+        "sp": ParallelSize(
             "sequence parallel size",
             ("ulysses_sequence_parallel_size", "fsdp_config.ulysses_sequence_parallel_size"),
         )
@@ -72,10 +72,10 @@ ROLLOUT = Engine(
     "verl",
     "0.9.1",
     sizes={
-        "tp": Size("tensor parallel size", ("tensor_model_parallel_size",), 2),
-        "dp": Size("data parallel size", ("data_parallel_size",)),
-        "ep": Size("expert parallel size", ("expert_parallel_size",)),
-        "pp": Size("pipeline parallel size", ("pipeline_model_parallel_size",)),
+        "tp": ParallelSize("tensor parallel size", ("tensor_model_parallel_size",), 2),
+        "dp": ParallelSize("data parallel size", ("data_parallel_size",)),
+        "ep": ParallelSize("expert parallel size", ("expert_parallel_size",)),
+        "pp": ParallelSize("pipeline parallel size", ("pipeline_model_parallel_size",)),
     },
     conditions=(
         Condition(

@@ -7,7 +7,7 @@ from headlint.launch.engines.table import (
     Condition,
     Engine,
     Kernel,
-    Size,
+    ParallelSize,
     divides,
     keeps_whole,
     layer_partition,
@@ -120,19 +120,19 @@ SGLANG = Engine(
     "SGLang",
     "1.0.1",
     sizes={
-        "tp": Size("tensor parallel size", ("tp_size", "tensor_parallel_size", "tp")),
-        "pp": Size("pipeline parallel size", ("pp_size", "pipeline_parallel_size", "pp")),
-        "dp": Size("data parallel size", ("dp_size", "data_parallel_size", "dp")),
-        "written_attention_dp": Size(
+        "tp": ParallelSize("tensor parallel size", ("tp_size", "tensor_parallel_size", "tp")),
+        "pp": ParallelSize("pipeline parallel size", ("pp_size", "pipeline_parallel_size", "pp")),
+        "dp": ParallelSize("data parallel size", ("dp_size", "data_parallel_size", "dp")),
+        "written_attention_dp": ParallelSize(
             "attention data parallel size", ("attn_dp_size", "attention_data_parallel_size")
         ),
-        "attention_cp": Size(
+        "attention_cp": ParallelSize(
             "attention context parallel size", ("attn_cp_size", "attention_context_parallel_size")
         ),
-        "dcp": Size("decode context parallel size", ("dcp_size", "decode_context_parallel_size")),
-        "ep": Size("expert parallel size", ("ep_size", "expert_parallel_size", "ep")),
-        "moe_dp": Size("expert data parallel size", ("moe_dp_size", "moe_data_parallel_size")),
-        "nodes": Size("node count", ("nnodes",)),
+        "dcp": ParallelSize("decode context parallel size", ("dcp_size", "decode_context_parallel_size")),
+        "ep": ParallelSize("expert parallel size", ("ep_size", "expert_parallel_size", "ep")),
+        "moe_dp": ParallelSize("expert data parallel size", ("moe_dp_size", "moe_data_parallel_size")),
+        "nodes": ParallelSize("node count", ("nnodes",)),
     },
     options={
         "model": ("model_path", "model"),

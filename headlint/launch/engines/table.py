@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 Formula = Callable[[Any], Any]
 
 
-class Size(NamedTuple):
+class ParallelSize(NamedTuple):
     """A number that the user is free to choose."""
 
     label: str
@@ -43,7 +43,7 @@ class Engine:
     name: str
     # The release in which the conditions were read.
     version: str
-    sizes: Mapping[str, Size] = field(default_factory=dict)
+    sizes: Mapping[str, ParallelSize] = field(default_factory=dict)
     # Other options, which are None unless they are set. `$NAME` is a variable of the environment.
     options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     formulas: Mapping[str, Formula] = field(default_factory=dict)

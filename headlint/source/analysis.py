@@ -1,0 +1,257 @@
+"""One pass over a file with one set of numbers: each starting point is followed, and then judged."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from headlint.core.text import Span
+from headlint.launch.calls import Call
+from headlint.source import records, roots, sizes
+from headlint.source.encounter import Encounter
+from headlint.source.events import Log
+from headlint.source.execution import MAX_STEPS, OutOfSteps, Thrown
+from headlint.source.judges import blame, conflicts, head_sizes, launches, quantities, scales, stale, storage
+from headlint.source.judges.blame import Swaps
+from headlint.source.judges.evidence import Evidence
+from headlint.source.machine import Machine
+from headlint.source.site import Site
+from headlint.source.syntax.pieces import Piece
+from headlint.source.values import Class, Frame, Function, Instance, Module, Record, Size
+
+_MOST_CHOICES = 40
+_MOST_PRESETS = 12
+# Faults that are mended one after the other, from one starting point.
+_MOST_FAULTS = 4
+
+
+@dataclass(eq=False)
+class Sighting:
+    """What one starting point showed."""
+
+    # The definition, or None for the top level.
+    start: ast.AST | None
+    sites: list[Site]
+    # The configs from outside that it read, unless it refused them on purpose.
+    outside: list[Record]
+    # Whether another model could take another way through it.
+    is_sensitive: bool
+    rejected: bool
+    wanted: set[object]
+
+
+@dataclass(eq=False)
+class Analysis:
+    disk: Path
+    pieces: Sequence[Piece]
+    encounter: Encounter
+    evidence: Evidence
+    sightings: list[Sighting] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    # Code that was not followed to its end, with the reason.
+    gaps: dict[Span, str] = field(default_factory=dict)
+    _entered: set[object] = field(default_factory=set)
+    _module: Module | None = None
+
+    def run(self, only: Collection[ast.AST | None] | None = None) -> None:
+        """From every starting point, or only from some."""
+        patches = self._start(None, judged=only is None or None in only).patches
+        assert self._module
+        definitions = roots.worth_following(self._module)
+        for definition in definitions:
+            if definition.node not in self._entered and (only is None or definition.node in only):
+                receiver = next((cls for cls, function in patches if function is definition), None)
+                patches += self._start(definition, receiver).patches
+        if only is None:
+            self._try_presets(definitions)
+
+    def _try_presets(self, definitions: list[Class | Function]) -> None:
+        """Code that takes the project's own config is also given each one that the project builds."""
+        wanting = {one.start: one.wanted for one in self.sightings if one.wanted}
+        presets = records.distinct(
+            filter(self._is_preset, self.evidence.records if wanting else ()), lambda one: one
+        )
+        for preset in presets[:_MOST_PRESETS]:
+            offered = {one.node for one in preset.cls.lineage} if preset.cls else set(preset.given)
+            self.encounter.preset = preset
+            for definition in definitions:
+                if not offered.isdisjoint(
+                    wanting.get(definition.node, ())
+                ) and definition.node is not getattr(preset.cls, "node", None):
+                    self._start(definition)
+        self.encounter.preset = None
+
+    def _is_preset(self, record: Record) -> bool:
+        is_own = record.kind in ("call", "mapping", "flags") and not record.assumed and not record.block
+        places = (
+            records.literal(record.given.get(records.key_for(record, role) or ""))
+            for role in ("heads", "width")
+        )
+        return (
+            is_own
+            and quantities.is_config(record)
+            and any(at and at.frame.module.disk == self.disk for at in places)
+        )
+
+    def _start(
+        self, definition: Class | Function | None, receiver: Class | None = None, *, judged: bool = True
+    ) -> Log:
+        choice, choices, steps = 0, 1, 0
+        while choice < choices and steps < MAX_STEPS:
+            self.encounter.start += 1
+
+            def follow(swaps: Swaps, choice: int = choice) -> Machine:
+                return self._follow(definition, receiver, choice, swaps)
+
+            run = follow({})
+            if not definition and not choice:
+                self._module = run.frame.module
+            self._entered.update(
+                one.node for instance in run.log.instances if instance.cls for one in instance.cls.lineage[:1]
+            )
+            self._entered.update(node for node, _ in run.log.entered)
+            if judged:
+                self._judge(definition, run, follow)
+            if definition:
+                run.undo()
+            choice, steps = choice + 1, steps + run.steps
+            if not self.encounter.member and any(map(records.has_heads, run.log.records)):
+                choices = min(max(choices, run.log.choices), _MOST_CHOICES)
+        return run.log
+
+    def _follow(
+        self, definition: Class | Function | None, receiver: Class | None, choice: int, swaps: Swaps
+    ) -> Machine:
+        module = (
+            definition.frame.module
+            if definition
+            else Module(self.disk, {"__name__": "__main__", "__file__": self.disk.as_posix()})
+        )
+        run = Machine(self.encounter, Frame(module, self.pieces[0], module.variables), choice)
+        run.swaps, frame = dict(swaps), run.frame
+        try:
+            if definition:
+                roots.enter(run, self.encounter, definition, receiver)
+            else:
+                roots.top_level(run, module, self.pieces)
+            roots.exercise(run, self.encounter, module)
+        except Thrown:
+            pass
+        except (OutOfSteps, RecursionError) as stop:
+            cause = (
+                f"takes more than {MAX_STEPS:,} steps" if isinstance(stop, OutOfSteps) else "nests too deeply"
+            )
+            span = definition.frame.piece.span(definition.node) if definition else self.pieces[0].locate(0, 0)
+            self.gaps[span] = f"following this {cause}"
+        if (at := run.log.too_deep) and definition:
+            self.gaps[definition.frame.piece.span(definition.node)] = (
+                f"its calls go too deep, at {at.span.path}:{at.span.line}"
+            )
+        run.frame = frame
+        return run
+
+    def _judge(
+        self, definition: Class | Function | None, run: Machine, follow: Callable[[Swaps], Machine]
+    ) -> None:
+        log = run.log
+        self.evidence.observe(log)
+        self.calls += [
+            launches.call_of(*one) for one in log.launches if one[1].at.frame.module.disk == self.disk
+        ]
+        inside = conflicts.attentive(log)
+        proven = {one for one in inside if isinstance(one, Instance)}
+        compared = [*head_sizes.judge(log), *scales.judge(log, proven), *stale.judge(log)]
+        named = list(storage.judge(log, proven))
+        if any(site.holds == "width / heads" for site, _ in compared):
+            named = [one for one in named if one[0].holds != "width"]  # That is the same belief again.
+        rejected = log.rejected or any(
+            one.demand == "condition"
+            and any(record.origin != "paired" for record in records.behind(*one.sizes))
+            for one in log.refusals
+        )
+        outside = list(log.read_outside)
+        sites = self._with_refusals(compared, run, follow, is_top=not definition)
+        failing = {site.span.line for site in sites}
+        sites += [
+            site
+            for site, _ in named
+            if site.span.line not in failing
+            and not (site.holds == "width" and any(one.fails_at for one in sites))
+        ]
+        is_sensitive = bool(sites) or (
+            any(record.origin == "outside" for record in outside)
+            and (rejected or "head_dim" in log.asked or log.asked >= {"model_type", "heads"})
+        )
+        self.sightings.append(
+            Sighting(
+                definition.node if definition else None, sites, outside, is_sensitive, rejected, log.wanted
+            )
+        )
+
+    def _with_refusals(
+        self,
+        compared: list[tuple[Site, Size | None]],
+        run: Machine,
+        follow: Callable[[Swaps], Machine],
+        *,
+        is_top: bool,
+    ) -> list[Site]:
+        sites, swaps, done = [site for site, _ in compared], dict(run.swaps), set[object]()
+
+        def rerun(trying: Swaps) -> Log:
+            trial = follow(trying)
+            trial.undo()
+            return trial.log
+
+        log = run.log
+        for _ in range(_MOST_FAULTS):
+            inside = conflicts.attentive(log)
+            refusal = next(
+                (
+                    one
+                    for one in log.refusals
+                    if blame.identity(one) not in done
+                    and (one.demand == "integer" or conflicts.may_be_ours(one, inside))
+                ),
+                None,
+            )
+            if not refusal:
+                break
+            behind = set(sizes.history(*refusal.sizes))
+            known = [
+                index
+                for index, (site, size) in enumerate(compared)
+                if size in behind and site.use != "softmax scale"
+            ]
+            if refusal.demand == "integer":
+                sites += filter(None, [conflicts.not_whole(refusal)])
+            elif known:
+                sites[known[0]] = conflicts.explained(sites[known[0]], refusal)
+            elif not self.evidence.explains(refusal):
+                options = blame.options(refusal)
+                found = {id(mend): conflicts.site_for(refusal, [mend], inside) for mend in options}
+                unmended = conflicts.site_for(refusal, [], inside)
+                if not is_top:
+                    run.undo()
+                mends = blame.tried(refusal, options, log, swaps, rerun)
+                site = conflicts.with_others(found[id(mends[0])], mends[1:]) if mends else unmended
+                sites += [site] if site else []
+                if mends:
+                    swaps |= mends[0].swap
+                    if not is_top:
+                        run.undo()
+                    run, is_top = follow(swaps), False
+                    log = run.log
+                    continue
+            # What follows from the same sizes is no fault of its own.
+            roots_of = {one for one in behind if one.record or one.op == "symbol"}
+            done.update(
+                blame.identity(one)
+                for one in log.refusals
+                if one is refusal or not roots_of.isdisjoint(sizes.history(*one.sizes))
+            )
+        if not is_top and run.swaps:
+            run.undo()
+        return sites

@@ -1,0 +1,112 @@
+"""What the interpreter records as it follows code."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from headlint.source.values import (
+    Arguments,
+    At,
+    Attended,
+    Class,
+    Function,
+    Instance,
+    Null,
+    Record,
+    Size,
+    Tensor,
+    Value,
+)
+
+Demand = Literal["equal", "broadcast", "divisible", "integer", "condition", "count", "fit"]
+
+
+class Refused(NamedTuple):
+    """Numbers that reached something which refuses them."""
+
+    at: At
+    # As a message names it: "this reshape".
+    operation: str
+    demand: Demand
+    sizes: tuple[Size, ...]
+    # False behind a condition that could not be decided.
+    certain: bool = True
+
+
+class NoValue(NamedTuple):
+    """A None, or a key that a config lacks, where a number is needed."""
+
+    at: At
+    null: Null
+    # False if it only leaves sight, and may be expected there.
+    raises: bool
+    certain: bool
+    is_absent: bool = False
+
+
+class Naming(NamedTuple):
+    """A value that was given a name, which may say what it is for."""
+
+    name: str
+    value: Value
+    at: At
+    is_return: bool = False
+
+
+class Recut(NamedTuple):
+    """A reshape of a tensor whose own size is not known."""
+
+    tensor: Tensor
+    dims: tuple[Size, ...]
+    at: At
+    # The names that the conditions around it test for, such as "k_proj.weight".
+    tested: tuple[str, ...]
+
+
+class Fallback(NamedTuple):
+    """A key that a record was asked for and lacks."""
+
+    record: Record
+    key: str
+    at: At
+    default: Value
+
+
+@dataclass(eq=False)
+class Log:
+    refusals: list[Refused] = field(default_factory=list)
+    no_values: list[NoValue] = field(default_factory=list)
+    attended: list[Attended] = field(default_factory=list)
+    namings: list[Naming] = field(default_factory=list)
+    recuts: list[Recut] = field(default_factory=list)
+    fallbacks: list[Fallback] = field(default_factory=list)
+    # Sizes that shaped a tensor or a layer, or that left sight.
+    used: list[Size] = field(default_factory=list)
+    shaped: list[Size] = field(default_factory=list)
+    # Sizes that were computed with or compared, and the pairs that were divided.
+    divisions: list[tuple[Size, Size]] = field(default_factory=list)
+    operands: list[Size] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    # The configs of transformers that code changed, each as it was just after.
+    changed: dict[Record, Record] = field(default_factory=dict)
+    # Records that are judged elsewhere, or are wrong on purpose.
+    excused: set[Record] = field(default_factory=set)
+    instances: list[Instance] = field(default_factory=list)
+    # The definitions that were entered, each with what it was called on.
+    entered: set[tuple[object, object]] = field(default_factory=set)
+    # Definitions made inside functions, and functions that were put in place of a class's own.
+    closures: list[Class | Function] = field(default_factory=list)
+    patches: list[tuple[Class, Function]] = field(default_factory=list)
+    # The first call that was too deep to follow.
+    too_deep: At | None = None
+    launches: list[tuple[str, Arguments]] = field(default_factory=list)
+    # The records of configs from outside that were read, and whether code then raised on purpose.
+    read_outside: set[Record] = field(default_factory=set)
+    rejected: bool = False
+    # What they were asked for: roles, and "model_type".
+    asked: set[str] = field(default_factory=set)
+    # The config classes, and the keys of unknown configs, for which the project's presets could stand in.
+    wanted: set[object] = field(default_factory=set)
+    # The most entries of a table that an unknown key chose among.
+    choices: int = 1

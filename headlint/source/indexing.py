@@ -1,0 +1,66 @@
+"""`tensor[...]`."""
+
+from __future__ import annotations
+
+from headlint.source import sequences, shapes, sizes
+from headlint.source.execution import Execution
+from headlint.source.values import At, Items, Size, Slice, Tensor, Value
+
+
+def index(run: Execution, tensor: Tensor, key: Value, at: At) -> Tensor:
+    steps = sequences.exactly(key) if isinstance(key, Items) and key.kind == "tuple" else [key]
+    if steps is None:
+        return shapes.blank(tensor)
+    taken = sum(step is not None and step is not ... for step in steps)
+    if ... not in steps:
+        steps = [*steps, ...]
+    split = steps.index(...)
+    if tensor.lead:
+        reached = sum(step is not None for step in steps[:split]) - 1 if split else -taken
+        if not (found := shapes.locate(run, tensor, Size(reached if split or taken else -1))):
+            return shapes.blank(tensor)
+        tensor = found[0]
+    if taken > len(tensor.dims) or steps.count(...) > 1:
+        return shapes.blank(tensor)
+    remaining, dims, lead = list(tensor.dims), [], tensor.lead
+    for step in steps:
+        if step is None:
+            dims.append(Size(1))
+        elif step is ...:
+            dims += [remaining.pop(0) for _ in range(len(tensor.dims) - taken)]
+        elif isinstance(step, Slice):
+            dims.append(_length(run, remaining.pop(0), step, at))
+        elif isinstance(step, Size):
+            remaining.pop(0)
+        elif sum(not isinstance(one, Slice | None) and one is not ... for one in steps) > 1:
+            return shapes.blank(tensor)
+        else:
+            # An index that is itself a tensor gives any number of axes, and a mask may take several.
+            remaining.pop(0)
+            if len(remaining) > 1:
+                return shapes.blank(tensor)
+            dims, lead = [], shapes.blank().lead
+    return (
+        Tensor(tuple(dims), lead, tensor.trace, tensor.library) if dims or not lead else shapes.blank(tensor)
+    )
+
+
+def _length(run: Execution, length: Size, part: Slice, at: At) -> Size:
+    if part.start is None and part.stop is None and part.step is None:
+        return length
+    total, step = sizes.whole(length), 1 if part.step is None else sizes.whole(part.step)
+    if total is None or not step or step < 0:
+        return sizes.symbol()
+    ends = []
+    for written, default in ((part.start, Size(0)), (part.stop, length)):
+        bound = default if written is None else written
+        if not isinstance(bound, Size) or (value := sizes.whole(bound)) is None:
+            return sizes.symbol()
+        run.use(bound)
+        if value < 0:
+            bound = sizes.compute("max", sizes.compute("+", length, bound), Size(0))
+        ends.append(sizes.compute("min", bound, length) if value > total else bound)
+    found = ends[1] if part.start is None else sizes.compute("-", ends[1], ends[0])
+    if (sizes.whole(found) or 0) < 0:
+        return Size(0)
+    return found if step == 1 else sizes.compute("ceil", found, Size(step))

@@ -1,0 +1,167 @@
+"""Which expression is at fault when sizes are refused.
+
+Another quantity is put in place of each expression that they came through, and the code is followed
+again. The one that clears the refusal and raises no other is the fault, and that quantity is the fix.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from headlint.source import names, records, sizes
+from headlint.source.events import Log, Refused
+from headlint.source.judges import quantities, rewrites
+from headlint.source.judges.head_sizes import is_quotient
+from headlint.source.site import Holds, Use
+from headlint.source.values import At, Record, Size
+
+Swaps = Mapping[ast.AST, Callable[[Size], Size]]
+# Follows the same code again, with some expressions giving other sizes.
+Rerun = Callable[[Swaps], Log]
+
+_MOST_SUSPECTS = 60
+_MOST_RERUNS = 16
+
+
+class Mend(NamedTuple):
+    at: At
+    wrong: Size
+    # What it came to. What was learnt of a size is forgotten with the run.
+    value: int
+    right: Size
+    # An expression for `right` that is valid at that place.
+    text: str | None
+    # The slip, if it is one that has a rule of its own.
+    slip: tuple[Use, Holds] | None
+
+    @property
+    def swap(self) -> Swaps:
+        # Where one class is built at several sizes, the others stay as they are.
+        return {self.at.node: lambda size: self.right if sizes.number(size) == self.value else size}
+
+
+def identity(refusal: Refused) -> tuple[object, ...]:
+    """With the calls that lead there, since one helper may refuse queries and keys alike."""
+    found: list[object] = []
+    at: At | None = refusal.at
+    while at and len(found) < 3:
+        found.append(at.node)
+        at = at.frame.call
+    return tuple(found)
+
+
+def options(refusal: Refused) -> list[Mend]:
+    """The swaps that satisfy this one operation, the likeliest first."""
+    if refusal.demand in ("count", "integer"):
+        return []
+    found, mends = records.behind(*refusal.sizes), []
+    history = sizes.history(*refusal.sizes)
+    stated = {sizes.origin(one) for one in history if one.record and names.role_of(one.key)}
+    suspects: dict[ast.AST, Size] = {}
+    for size in history:
+        at = size.at
+        is_statement = size.op == "literal" and size in stated
+        if (
+            at
+            and sizes.whole(size)
+            and not at.frame.module.is_stub
+            and not is_statement
+            and size.op not in ("exact", "ceil")
+        ):
+            suspects.setdefault(at.node, size)
+    for node, wrong in list(suspects.items())[:_MOST_SUSPECTS]:
+        assert wrong.at
+        value = sizes.whole(wrong) or 0
+        seen: set[int | None] = {value}
+        for right, text in _quantities(wrong.at, found):
+            if sizes.whole(right) not in seen:
+                seen.add(sizes.whole(right))
+                if _satisfies(refusal, node, right):
+                    settled = right if right.value else Size(sizes.whole(right))
+                    mends.append(Mend(wrong.at, wrong, value, settled, text, _slip(wrong, right, found)))
+    return sorted(mends, key=_unlikeliness)[:_MOST_RERUNS]
+
+
+def _unlikeliness(mend: Mend) -> tuple[bool, ...]:
+    is_name = isinstance(mend.at.node, ast.Name | ast.Attribute | ast.Subscript)
+    is_quantity = len(records.powers(mend.wrong)) == 1 or (
+        mend.slip == ("head size", "width / heads") and not is_name
+    )
+    return not mend.slip, not is_quantity, not mend.text or " " in mend.text, not is_name
+
+
+def _quantities(at: At, found: list[Record]) -> Iterator[tuple[Size, str | None]]:
+    named = rewrites.nameable(at, found)
+    yield from sorted(
+        ((size, text) for text, size in named.items()), key=lambda pair: not records.powers(pair[0])
+    )
+    model = quantities.model_of(found)
+    own = {
+        role: next(filter(None, (quantities.stated(one, role) for one in found)), None)
+        for role in ("width", *names.HEAD_ROLES)
+    }
+    yield from ((size, None) for size in own.values() if size)
+    if model.head_dim:
+        each = own["head_dim"] or Size(model.head_dim.value)
+        yield each, None
+        for role in ("heads", "kv_heads"):
+            if count := own[role]:
+                yield (
+                    sizes.compute("*", count, each),
+                    rewrites.times_head_size(at, role, found, model.head_dim.value),
+                )
+
+
+def _satisfies(refusal: Refused, node: ast.AST, right: Size) -> bool:
+    if refusal.demand == "condition":
+        return True
+    one, other = (
+        sizes.replaced(size, lambda s: right if s.at and s.at.node is node else None)
+        for size in refusal.sizes
+    )
+    if refusal.demand == "fit":
+        return (sizes.whole(one) or 0) >= (sizes.whole(other) or 0)
+    return bool(sizes.divides(other, one) if refusal.demand == "divisible" else sizes.equal(one, other))
+
+
+def _slip(wrong: Size, right: Size, found: list[Record]) -> tuple[Use, Holds] | None:
+    model, role, value = quantities.model_of(found), records.role_of(wrong), sizes.whole(right)
+    if not (model.heads and model.kv_heads and model.head_dim):
+        return None
+    heads, kv_heads, head_dim = model.heads.value, model.kv_heads.value, model.head_dim.value
+    if role == "heads" and sizes.whole(wrong) == heads and value == kv_heads < heads:
+        return "key/value size", "heads"
+    if model.width and role == "width" and sizes.whole(wrong) == model.width.value:
+        if value == heads * head_dim:
+            return "attention width", "width"
+        if value == kv_heads * head_dim:
+            return "key/value size", "width"
+    is_derived = model.width and is_quotient(wrong) and sizes.whole(wrong) == model.width.value // heads
+    return ("head size", "width / heads") if is_derived and value == head_dim else None
+
+
+def tried(refusal: Refused, mends: list[Mend], before: Log, swaps: Swaps, rerun: Rerun) -> list[Mend]:
+    """Those that really clear it, with the one that leaves the fewest refusals first."""
+    old, working = set(map(identity, before.refusals)), []
+    for mend in mends:
+        after = rerun({**swaps, **mend.swap})
+        left = set(map(identity, after.refusals))
+        if (
+            left <= old - {identity(refusal)}
+            and len(after.attended) >= len(before.attended)
+            and _keeps_in_use(mend, after)
+        ):
+            working.append((len(left), mend))
+    fewest = min((count for count, _ in working), default=0)
+    return [mend for count, mend in working if count == fewest]
+
+
+def _keeps_in_use(mend: Mend, after: Log) -> bool:
+    """Building another model, with as many KV heads as heads, clears a refusal too, and is no fix."""
+    role = records.role_of(mend.wrong)
+    is_stated = role in (*names.HEAD_ROLES, "width") and not sizes.origin(mend.wrong).parts
+    return not is_stated or any(
+        names.role_of(one.key) == role and one.value == mend.value for one in sizes.history(*after.shaped)
+    )

@@ -1,0 +1,171 @@
+"""From sizes that were refused to the site that is at fault."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from headlint.core.text import Span
+from headlint.source import names, records, sizes
+from headlint.source.events import Log, Refused
+from headlint.source.judges import quantities, rewrites
+from headlint.source.judges.blame import Mend
+from headlint.source.site import Conflict, Site
+from headlint.source.values import At, Frame, Instance, Size
+
+Attentive = set[Frame | Instance]
+
+_SUMMARIES = {
+    "equal": "{0} is given {1} where it needs {2}",
+    "broadcast": "{0} cannot match {1} with {2}",
+    "divisible": "{0} cannot divide {1} by {2}",
+    "fit": "{0} cannot rotate {2} of {1}",
+    "count": "{0} fails for {1} in parts of {2}",
+}
+
+
+def attentive(log: Log) -> Attentive:
+    """The layers in which attention was seen, or else the calls."""
+    found: Attentive = set()
+    for attended in log.attended:
+        for frame in _callers(attended.at):
+            found.add(frame)
+            if isinstance(frame.receiver, Instance):
+                found.add(frame.receiver)
+                # A layer that is only handed queries and keys is a part of the one that makes them.
+                if frame.receiver.parent is None or _is_made_by(frame.receiver, attended.head_dim):
+                    break
+    return found
+
+
+def _is_made_by(layer: Instance, size: Size) -> bool:
+    return any(one.at and one.at.frame.receiver is layer for one in sizes.history(size)) or not sizes.whole(
+        size
+    )
+
+
+def _callers(at: At | None) -> Iterator[Frame]:
+    while at:
+        yield at.frame
+        at = at.frame.call
+
+
+def _is_inside(at: At, inside: Attentive) -> bool:
+    return any(frame in inside or frame.receiver in inside for frame in _callers(at))
+
+
+def in_users_code(at: At) -> At:
+    while at.frame.module.is_stub and at.frame.call:
+        at = at.frame.call
+    return at
+
+
+def has_head_size(refusal: Refused) -> bool:
+    """Whether a head count or a head size is a factor of what was refused."""
+    parts = [part for size in refusal.sizes for part in (size, *sizes.origin(size).parts)]
+    return any(set(records.powers(size)) & set(names.HEAD_ROLES) for size in parts)
+
+
+def may_be_ours(refusal: Refused, inside: Attentive) -> bool:
+    if refusal.demand == "condition":
+        return has_head_size(refusal)
+    written = (one.at for one in sizes.history(*refusal.sizes) if one.at)
+    return (
+        has_head_size(refusal)
+        or _is_inside(refusal.at, inside)
+        or any(at.frame.receiver in inside for at in written)
+    )
+
+
+def explained(site: Site, refusal: Refused) -> Site:
+    """A site that was found by comparison, and that turns out to be refused."""
+    certain = refusal.certain and quantities.is_real(records.behind(*refusal.sizes))
+    return replace(site, fails_at=in_users_code(refusal.at).span, certain=certain)
+
+
+def not_whole(refusal: Refused) -> Site | None:
+    """A head size that `/` made a float."""
+    for size in sizes.history(*refusal.sizes):
+        if size.op == "/" and size.at and records.powers(size).get("heads") == -1:
+            left, right = (part.at and part.at.text for part in size.parts)
+            text = (
+                size.at.text.replace("/", "//") if left and right and size.at.text.count("/") == 1 else None
+            )
+            repair = rewrites.edit(size.at, text, "use `//`") if text else None
+            # It is a float for every model.
+            found = [one for one in records.behind(size) if one.origin == "paired"]
+            return explained(
+                quantities.site(size.at, "head size", "float", size.value, found, repair), refusal
+            )
+    return None
+
+
+def site_for(refusal: Refused, mends: list[Mend], inside: Attentive) -> Site | None:
+    """`mends` all clear it, the likeliest first."""
+    found, at = records.behind(*refusal.sizes), in_users_code(refusal.at)
+    mend = mends[0] if mends else None
+    if not (has_head_size(refusal) or _is_inside(mend.at if mend else at, inside)):
+        return None
+    sources = _sources(refusal)
+    conflict = Conflict(
+        _summary(refusal), sources, mend and sizes.whole(mend.right), (mend and mend.text) or ""
+    )
+    if not mend:
+        return explained(quantities.site(at, "shape", "other", None, found, conflict=conflict), refusal)
+    use, holds = mend.slip or ("shape", "other")
+    text = mend.text
+    if use == "head size":
+        text = rewrites.head_size(mend.at, found) or text
+    subject = refusal.operation if use != "shape" else ""
+    site = quantities.site(
+        mend.at,
+        use,
+        holds,
+        mend.value,
+        found,
+        rewrites.replacing(mend.at, text),
+        conflict=conflict,
+        subject=subject,
+    )
+    return explained(site, refusal)
+
+
+def with_others(site: Site | None, mends: list[Mend]) -> Site | None:
+    """`mends` clear the same refusal at other places."""
+    if not site or not site.conflict:
+        return site
+    elsewhere = {one.at.span.line: one for one in mends[::-1] if one.at.span.line != site.span.line}
+    labelled = {
+        f"or `{one.at.text}` here is to be {sizes.whole(one.right)}": one.at.span
+        for one in list(elsewhere.values())[-2:]
+    }
+    return replace(site, conflict=site.conflict._replace(sources=site.conflict.sources | labelled))
+
+
+def _summary(refusal: Refused) -> str:
+    numbers = [_shown(size) for size in refusal.sizes]
+    if refusal.demand == "condition":
+        parts = sizes.origin(refusal.sizes[0])
+        shown = f" {parts.op} ".join(map(_shown, parts.parts)) if len(parts.parts) == 2 else numbers[0]
+        return f"{refusal.operation} fails for {' and '.join([shown, *numbers[1:2]])}"
+    return _SUMMARIES[refusal.demand].format(refusal.operation, *numbers)
+
+
+def _shown(size: Size) -> str:
+    factor, symbols = sizes.factors(size)
+    return f"{factor}n" if symbols else str(factor)
+
+
+def _sources(refusal: Refused) -> dict[str, Span]:
+    """Where each of the sizes was last put together."""
+    sources = {}
+    for size in refusal.sizes[:2]:
+        written = (
+            one
+            for one in sizes.history(size)
+            if one.at and not one.at.frame.module.is_stub and sizes.whole(one)
+        )
+        nearest = [one for one in written if one.op not in ("exact", "ceil")]
+        if nearest and nearest[0].at:
+            sources[f"{sizes.whole(nearest[0])} comes from here"] = nearest[0].at.span
+    return sources

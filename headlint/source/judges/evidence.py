@@ -1,0 +1,139 @@
+"""What the code does with the numbers that it writes: which key is which, and what must divide what."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from headlint.geometry.family import Role
+from headlint.source import names, records, sizes
+from headlint.source.events import Log, Refused
+from headlint.source.judges import quantities
+from headlint.source.judges.head_sizes import is_quotient
+from headlint.source.values import Record, Size
+
+# A number is known by where it is typed, and by its value, since one expression can give several.
+Typed = tuple[ast.AST, int | None]
+
+
+def typed(value: object) -> Typed | None:
+    at = records.literal(value) if isinstance(value, Size) else None
+    return (at.node, sizes.whole(value)) if at else None
+
+
+def _identity(record: Record) -> object:
+    """What a class's keys mean holds for all its instances."""
+    return record.cls.node if record.cls else record.at and record.at.node
+
+
+@dataclass
+class Evidence:
+    # Each as it was when its starting point was done with.
+    records: list[Record] = field(default_factory=list)
+    roles: dict[object, dict[Role, str]] = field(default_factory=dict)
+    # By head count: what the loader insists on, where that is proven; None where it may be.
+    needs: dict[Typed, dict[str, bool]] = field(default_factory=dict)
+    # By head count: the head sizes of the attention that it reached.
+    formed: dict[Typed, set[int | None]] = field(default_factory=dict)
+    divided: set[tuple[Typed | None, Typed | None]] = field(default_factory=set)
+    consumed: set[Typed | None] = field(default_factory=set)
+    excused: set[ast.AST] = field(default_factory=set)
+
+    def key(self, record: Record, role: Role) -> str | None:
+        found = self.roles.get(_identity(record), {}).get(role)
+        return found if found in record.given else records.key_for(record, role)
+
+    def observe(self, log: Log) -> None:
+        for attended in log.attended:
+            heads, kv_heads = attended.queries.trace.heads, attended.keys.trace.heads
+            if heads and (attended.complete or records.role_of(heads) == "heads"):
+                self._learn("heads", heads)
+                if kv_heads and sizes.origin(kv_heads) is not sizes.origin(heads):
+                    self._learn("kv_heads", kv_heads, beside=heads)
+                self._learn("head_dim", attended.head_dim, beside=heads)
+                if where := typed(heads):
+                    self.formed.setdefault(where, set()).add(sizes.whole(attended.head_dim))
+        for total, part in log.divisions:
+            if self._role(part) == "heads" and self._role(total) in (None, "width"):
+                self.divided.add((typed(total), typed(part)))
+                self._learn("width", total, beside=part)
+        self.consumed.update(map(typed, {*log.operands, *log.shaped}))
+        for record in dict.fromkeys(log.records):
+            if record not in log.excused and (record.written or record.family or record in log.changed):
+                self.records.append(records.as_changed(log, record))
+        self.excused.update(one.at.node for one in log.excused if one.at and one.kind == "constants")
+
+    def _learn(self, role: Role, size: Size, beside: Size | None = None) -> None:
+        """A key that its name gives another role keeps that."""
+        partners = {tag.record for tag in records.tags(beside)} if beside else None
+        for tag in records.tags(size):
+            assert tag.record
+            if (partners is None or tag.record in partners) and names.role_of(tag.key) in (None, role):
+                self.roles.setdefault(_identity(tag.record), {}).setdefault(role, tag.key)
+
+    def _role(self, size: Size) -> Role | None:
+        for tag in records.tags(size):
+            learnt = self.roles.get(tag.record and _identity(tag.record), {})
+            if role := names.role_of(tag.key) or next(
+                (role for role, key in learnt.items() if key == tag.key), None
+            ):
+                return role
+        return None
+
+    def explains(self, refusal: Refused) -> bool:
+        """Whether the numbers are at fault, and not the code. Their own document then reports it."""
+        for need, total, part in self._uneven(refusal):
+            heads = total if need == "kv-divides-heads" else part
+            found = records.behind(total, part)
+            if any(record.kind == "saved" for record in found):
+                return True
+            shared = {tag.record for tag in records.tags(total)} & {tag.record for tag in records.tags(part)}
+            if any(record and record.kind == "library" and record.written for record in shared) and not typed(
+                heads
+            ):
+                return True
+            if (shared or need == "even-rotary") and (where := typed(heads)):
+                if need == "even-split-always":
+                    self._learn("width", total, beside=part)
+                    self.divided.add((typed(total), where))
+                is_proven = refusal.certain and quantities.is_real(found)
+                needs = self.needs.setdefault(where, {})
+                needs[need] = needs.get(need, False) or is_proven
+                self.records += [records.frozen(one) for one in shared if one and one.kind == "function"]
+                return True
+        return False
+
+    def _uneven(self, refusal: Refused) -> Iterator[tuple[str, Size, Size]]:
+        history = [one for one in sizes.history(*refusal.sizes) if sizes.whole(one)]
+        pairs = [one.parts for one in history if one.op in ("//", "/", "ceil")]
+        pairs += [one.parts for one in map(sizes.origin, refusal.sizes) if one.op == "%"]
+        pairs += [refusal.sizes] if refusal.demand == "divisible" else []
+        by_role = {self._role(one): one for one in history[::-1] if one.record}
+        if (
+            refusal.demand == "divisible"
+            and "head_dim" not in by_role
+            and by_role.keys() >= {"width", "heads"}
+        ):
+            pairs.append((by_role["width"], by_role["heads"]))
+        for total, part in pairs:
+            whole, each = sizes.whole(total), sizes.whole(part)
+            if not whole or not each or not whole % each:
+                continue
+            roles = self._role(total), self._role(part)
+            if roles == ("heads", "kv_heads"):
+                yield "kv-divides-heads", total, part
+            elif (
+                roles[1] == "heads"
+                and roles[0] in (None, "width")
+                and "head_dim" not in by_role.keys() - _derived(by_role)
+            ):
+                yield "even-split-always", total, part
+            elif each == 2 and not roles[1] and (roles[0] == "head_dim" or is_quotient(total)):
+                counts = [quantities.stated(one, "heads") for one in records.behind(total)]
+                if heads := next(filter(None, counts), None):
+                    yield "even-rotary", total, heads
+
+
+def _derived(by_role: dict[Role | None, Size]) -> set[Role | None]:
+    return {role for role, size in by_role.items() if is_quotient(size)}

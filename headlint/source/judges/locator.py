@@ -1,0 +1,99 @@
+"""Values in code as plain data, and where each of their keys is written."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from headlint.core.document import UNKNOWN, KeyPath, Place
+from headlint.core.text import Span, TextFile
+from headlint.source import names, records, sequences, sizes
+from headlint.source.values import At, Dictionary, Instance, Items, Null, Scope, Size, Value, Written
+
+_DEEPEST = 3
+
+
+def plain(value: Value, depth: int = 0) -> Any:
+    if isinstance(value, Size):
+        return UNKNOWN if (found := sizes.number(value)) is None else found
+    if value is None or isinstance(value, Null | str | bool):
+        return None if isinstance(value, Null) else value
+    if depth < _DEEPEST and isinstance(value, Items) and (items := sequences.exactly(value)) is not None:
+        return [plain(item, depth + 2) for item in items]
+    if depth < _DEEPEST and (found_keys := _keys(value)):
+        data = {key: plain(item, depth + 1) for key, item in found_keys[0].items()}
+        return with_unknowns(data) if getattr(value, "rest", "closed") != "closed" else data
+    return UNKNOWN
+
+
+def with_unknowns(data: dict[str, Any]) -> dict[str, Any]:
+    """For a config that may have more keys than these."""
+    usual = ("hidden_size", "num_attention_heads", "num_key_value_heads", "head_dim", "num_hidden_layers")
+    written = set(map(names.role_of, data))
+    return data | {key: UNKNOWN for key in usual if names.role_of(key) not in written}
+
+
+def _keys(value: Value) -> tuple[Scope, Mapping[str, Written]] | None:
+    if isinstance(value, Dictionary):
+        return value.entries, value.written
+    record = value.record if isinstance(value, Instance) else None
+    if record and record.kind == "library" and record.family and not record.open:
+        return {
+            "model_type": record.family.name,
+            **{key: record.given[key] for key in record.written},
+        }, record.written
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class PythonLocator:
+    file: TextFile
+    whole: At
+    given: Scope
+    written: Mapping[str, Written]
+    # The keys that the code does not write, and that are to be located at `whole` all the same.
+    inherited: frozenset[str] = frozenset()
+
+    def places(self, path: KeyPath) -> list[Place]:
+        node, whole = self.whole.node, self.whole.span
+        heading = self.whole.frame.piece.span(node.func) if isinstance(node, ast.Call) else _first_line(whole)
+        if not path or (path[0] in self.inherited and len(path) == 1):
+            return [Place(heading, heading if path else whole)]
+        value: Value = Dictionary(self.given, dict(self.written))
+        found = None
+        for step in path:
+            keys, items = _keys(value), sequences.exactly(value) if isinstance(value, Items) else None
+            if keys and isinstance(step, str) and step in keys[1] and step in keys[0]:
+                value = keys[0][step]
+                found = self._place(keys[1][step], value) or Place(heading, heading)
+            elif items and found and isinstance(step, int) and step < len(items):
+                value = items[step]
+                found = Place(found.name, self._literal(value) or found.value)
+            else:
+                return []
+        return [found] if found else []
+
+    def editable(self, path: KeyPath) -> bool:
+        """In a notebook only a number can simply be replaced: other text would have to be escaped."""
+        return self.file.disk.suffix != ".ipynb" or (
+            len(path) == 1 and isinstance(self.given.get(str(path[0])), Size) and path[0] in self.written
+        )
+
+    def _place(self, written: Written, value: Value) -> Place | None:
+        literal, node = self._literal(value), written.name.node
+        if written.name.frame.piece.file.disk != self.file.disk:
+            return Place(literal, literal) if literal else None
+        name = written.name.span
+        if isinstance(node, ast.keyword | ast.arg):
+            name = Span(name.file, name.start, name.start + len(node.arg or ""))
+        return Place(name, literal or written.value.span)
+
+    def _literal(self, value: Value) -> Span | None:
+        at = records.literal(value)
+        return at.span if at and at.frame.piece.file.disk == self.file.disk else None
+
+
+def _first_line(span: Span) -> Span:
+    return Span(span.file, span.start, span.start + len(span.text.partition("\n")[0].rstrip()))

@@ -1,0 +1,119 @@
+"""The model that some sizes belong to."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from headlint.core.document import Repair
+from headlint.core.text import Span
+from headlint.geometry.attention import Origin
+from headlint.geometry.family import Role
+from headlint.source import records, sizes
+from headlint.source.site import Holds, Model, Number, Site, Use
+from headlint.source.values import At, Record, Size
+
+
+def is_config(record: Record) -> bool:
+    """As opposed to the arguments of a layer or a function, which may use its numbers as it likes."""
+    is_layer = record.cls and any({"forward", "__call__"} & one.members.keys() for one in record.cls.lineage)
+    return record.kind not in ("function", "foreign") and not is_layer
+
+
+def stated(record: Record, role: Role) -> Size | None:
+    """What it is given for a role; or else what its class makes of that."""
+    if not (key := records.key_for(record, role)):
+        return None
+    given, final = record.given[key], record.instance.fields.get(key) if record.instance else None
+    is_explicit = key in record.written and not record.assumed
+    options = [given, final] if is_explicit or record.kind == "saved" or not final else [final]
+    if record.block and record.block[key].written:
+        options = [given, final]
+    return next((one for one in options if isinstance(one, Size) and (sizes.whole(one) or 0) > 0), None)
+
+
+def place_of(size: Size) -> Span | None:
+    """Where a number is written, in code or in a saved config."""
+    for tag in records.tags(size):
+        if (
+            tag.record
+            and tag.record.block
+            and tag.record.origin == "paired"
+            and tag.key not in tag.record.changed
+        ):
+            key = tag.record.block[tag.key]
+            if key.written:
+                return key.span
+    at = records.literal(size)
+    return at.span if at and not at.frame.module.is_stub else None
+
+
+def _number(record: Record, role: Role) -> Number | None:
+    if record.kind == "constants" and role in ("kv_heads", "head_dim") and _is_loose(record):
+        return None
+    if (attention := record.attention) and not record.changed:
+        if role == "head_dim" and attention.kv_rank:
+            return None
+        quantity = getattr(attention, role)
+        if quantity and quantity.origin is not Origin.DERIVED:
+            return Number(
+                quantity.value, quantity.span if quantity.written and record.origin == "paired" else None
+            )
+        if attention.family.in_transformers or not quantity:
+            return None
+    size = stated(record, role)
+    return Number(sizes.whole(size) or 0, place_of(size)) if size else None
+
+
+def _is_loose(record: Record) -> bool:
+    """The variables of a notebook, or of a script that sets them again, need not belong together."""
+    return record.open or bool(record.at and record.at.frame.module.disk.suffix == ".ipynb")
+
+
+def model_of(found: Sequence[Record]) -> Model:
+    """`found` are the records that the same numbers came through, the earliest first."""
+    if not found:
+        return Model()
+
+    def number(role: Role, among: Sequence[Record] = found) -> Number | None:
+        return next(filter(None, (_number(record, role) for record in among)), None)
+
+    width, heads = number("width"), number("heads")
+    is_known = not any(
+        record.open or "kv_lora_rank" in record.given or (record.kind == "constants" and _is_loose(record))
+        for record in found
+    )
+    quotient = Number(width.value // heads.value) if width and heads and is_known else None
+    kv_heads = number("kv_heads") or (Number(heads.value) if heads and is_known else None)
+    return Model(found[0].name, width, heads, kv_heads, number("head_dim") or quotient)
+
+
+def site(
+    at: At,
+    use: Use,
+    holds: Holds,
+    value: int | float | None,
+    found: Sequence[Record],
+    repair: Repair | None = None,
+    **rest: Any,
+) -> Site:
+    origin = found[0].origin if found else "paired"
+    if origin == "outside" and at.frame.module.implements and not found[0].only_family:
+        origin = "guessed"
+    model = rest.pop("model", None) or model_of(found)
+    return Site(
+        at.span,
+        use,
+        holds,
+        value,
+        model,
+        origin=origin,
+        repairs=partial(list, [repair] if repair else []),
+        **rest,
+    )
+
+
+def is_real(found: Sequence[Record]) -> bool:
+    """Whether something in sight really runs the code with these numbers."""
+    return not found or not found[0].assumed

@@ -1,0 +1,98 @@
+"""What is known of libraries, by qualified name. Anything that is not here gives an unknown value."""
+
+from __future__ import annotations
+
+import builtins
+from functools import lru_cache
+
+from headlint.launch.calls import is_launcher
+from headlint.source import sizes
+from headlint.source.execution import UNSET, Execution
+from headlint.source.libraries import arrays, containers, einops, kernels, layers, python, transformers
+from headlint.source.libraries.registry import first
+from headlint.source.values import (
+    Arguments,
+    ArrayLibrary,
+    Class,
+    Imported,
+    Instance,
+    Layer,
+    Native,
+    Partial,
+    Size,
+    Tensor,
+    Unknown,
+    Value,
+)
+
+# These are known by name. Their source is never read, even where it lies beside the code.
+KNOWN = {
+    *("torch", "transformers", "timm", "numpy", "jax", "flax", "mlx", "einops", "flash_attn", "xformers"),
+    *("math", "typing", "dataclasses", "argparse", "functools", "os", "json", "copy", "logging", "pytest"),
+}
+# A fragment, or a file that gets them from `import *`, still means these.
+_CUSTOMARY = {"torch": "torch", "nn": "torch.nn", "F": "torch.nn.functional", "math": "math", "np": "numpy"}
+_ARRAYS: dict[str, ArrayLibrary] = {
+    **dict.fromkeys(["torch", "torch.nn.functional", "torch.Tensor", "torch.functional"], "torch"),
+    **dict.fromkeys(["numpy", "jax.numpy", "jax.nn", "flax.linen", "flax.nnx", "scipy.special"], "numpy"),
+    **dict.fromkeys(["mlx.core", "mlx.nn", "mlx.core.fast"], "mlx"),
+}
+_LAYERS: dict[str, ArrayLibrary] = {
+    "torch.nn": "torch",
+    "flax.linen": "numpy",
+    "flax.nnx": "numpy",
+    "mlx.nn": "mlx",
+}
+_PLAIN_BASES = ("Module", "object", "ABC", "NamedTuple", "Generic", "BaseModel", "GradientCheckpointingLayer")
+_CONSTANTS: dict[str, Value] = {"numpy.newaxis": None, "jax.numpy.newaxis": None, "mlx.core.newaxis": None}
+
+
+def look_up(run: Execution, path: str) -> Value:
+    package, _, rest = path.partition(".")
+    if package == "builtins" and "." not in rest and not hasattr(builtins, rest):
+        return (
+            Imported(_CUSTOMARY.get(rest, rest))
+            if rest in _CUSTOMARY or kernels.find(rest)
+            else Unknown(rest)
+        )
+    if package in ("transformers", "timm") and (stub := transformers.stub_for(run, path)):
+        return stub
+    if path in ("math.pi", "math.inf", "math.e"):
+        return sizes.symbol()
+    return _CONSTANTS[path] if path in _CONSTANTS else Imported(path)
+
+
+def callable_at(run: Execution, path: str, call: Arguments) -> Value:
+    """None if it is not modelled."""
+    if is_launcher(path, call.named):
+        run.log.launches.append((path, call))
+    return transformers.callable_at(run, path) if path.startswith("transformers.") else _modelled(path)
+
+
+@lru_cache(maxsize=4096)
+def _modelled(path: str) -> Native | None:
+    owner, _, name = path.rpartition(".")
+    if found := python.FUNCTIONS.get(path.removeprefix("builtins.")) or kernels.find(path):
+        return Native(found, _ARRAYS.get(owner))
+    if owner in _ARRAYS and name in arrays.OPERATIONS:
+        return Native(arrays.OPERATIONS[name], _ARRAYS[owner])
+    if owner in _LAYERS and name in layers.MAKERS:
+        return Native(layers.MAKERS[name], _LAYERS[owner])
+    return Native(einops.FUNCTIONS[name]) if path.startswith("einops.") and name in einops.FUNCTIONS else None
+
+
+def method(run: Execution, owner: Value, name: str) -> Value:
+    found: Value = UNSET
+    if isinstance(owner, Tensor | Unknown):
+        found = arrays.member(run, owner, name)
+    elif isinstance(owner, Instance | Class):
+        found = transformers.member(run, owner, name)
+    elif isinstance(owner, Size) and name in arrays.KEEP_NUMBERS:
+        return Partial(Native(first), (owner,))
+    if found is UNSET and isinstance(owner, Instance | Layer):
+        found = layers.member(owner, name)
+    return containers.member(owner, name) if found is UNSET else found
+
+
+def knows_base(path: str) -> bool:
+    return path.endswith(_PLAIN_BASES) or transformers.is_config_base(path)

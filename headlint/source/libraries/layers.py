@@ -1,0 +1,234 @@
+"""The layers of torch, Flax and MLX."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from headlint.geometry.family import Family, Stack
+from headlint.source import records, sequences, shapes, sizes
+from headlint.source.events import Naming
+from headlint.source.execution import UNSET, Execution
+from headlint.source.libraries.registry import Registry, first
+from headlint.source.values import (
+    Arguments,
+    Dictionary,
+    Gap,
+    Instance,
+    Items,
+    Layer,
+    Native,
+    Null,
+    Partial,
+    Record,
+    Size,
+    Tensor,
+    Trace,
+    Unknown,
+    Value,
+)
+
+MAKERS = Registry()
+_METHODS = Registry()
+
+MAKERS("Parameter Buffer Param")(first)
+_METHODS("to cuda cpu eval train half float bfloat16 requires_grad_")(first)
+
+
+def _size(run: Execution, call: Arguments, position: int, *names: str) -> Size:
+    return shapes.dimension(run, call.get(position, *names), call.at)
+
+
+@MAKERS("Linear")
+def _linear(run: Execution, call: Arguments) -> Value:
+    inputs = _size(run, call, 0, "in_features", "input_dims")
+    return Layer("linear", inputs, _size(run, call, 1, "out_features", "output_dims"), library=call.library)
+
+
+@MAKERS("Dense LazyLinear")
+def _dense(run: Execution, call: Arguments) -> Value:
+    name = call.named.get("name")
+    outputs = _size(run, call, 0, "features", "out_features")
+    return Layer("linear", None, outputs, name if isinstance(name, str) else "", call.library)
+
+
+@MAKERS("LayerNorm RMSNorm")
+def _norm(run: Execution, call: Arguments) -> Value:
+    shape = call.get(0, "normalized_shape", "dims", "num_features")
+    last = sequences.item(sequences.listed(shape), -1) if isinstance(shape, Items) else shape
+    # Without weights MLX's take any size, and Flax's first argument may be an epsilon.
+    unchecked = call.library == "mlx" and call.named.get("affine") is False
+    if unchecked or not isinstance(last, Size | Null) or (call.library == "numpy" and not sizes.whole(last)):
+        return Layer("same")
+    return Layer("norm", shapes.dimension(run, last, call.at))
+
+
+@MAKERS("Embedding Embed")
+def _embedding(run: Execution, call: Arguments) -> Value:
+    return Layer(
+        "embedding", None, _size(run, call, 1, "embedding_dim", "features", "dims"), library=call.library
+    )
+
+
+def _convolution(rank: int, run: Execution, call: Arguments) -> Value:
+    if call.library != "torch":
+        return Unknown()
+    outputs = _size(run, call, 1, "out_channels")
+    return Partial(Native(partial(_convolve, rank)), (_size(run, call, 0, "in_channels"), outputs))
+
+
+def _convolve(rank: int, run: Execution, call: Arguments) -> Value:
+    inputs, outputs = (shapes.as_size(call.get(index)) for index in (0, 1))
+    if not (tensor := shapes.with_rank(run, shapes.as_tensor(call.get(2)), rank + 2)):
+        return Unknown()
+    shapes.agree(run, tensor.dims[1], inputs, call.at, "this convolution")
+    return Tensor(
+        (tensor.dims[0], outputs, *(sizes.symbol() for _ in range(rank))), None, Trace("", inputs, outputs)
+    )
+
+
+for _rank in (1, 2, 3):
+    MAKERS(f"Conv{_rank}d")(partial(_convolution, _rank))
+
+
+@MAKERS(
+    "Dropout Identity ReLU GELU SiLU Tanh Sigmoid LeakyReLU ELU Mish Softplus Hardswish GroupNorm "
+    "BatchNorm1d BatchNorm2d BatchNorm3d InstanceNorm1d InstanceNorm2d"
+)
+def _same(run: Execution, call: Arguments) -> Value:
+    return Layer("same")
+
+
+@MAKERS("Softmax")
+def _softmax(run: Execution, call: Arguments) -> Value:
+    return Layer("softmax")
+
+
+@MAKERS("RoPE")
+def _rotary(run: Execution, call: Arguments) -> Value:
+    return Layer("rotary", _size(run, call, 0, "dims"))
+
+
+@MAKERS("Sequential")
+def _sequential(run: Execution, call: Arguments) -> Value:
+    only = call.get(0) if len(call.positional) == 1 else None
+    if isinstance(only, Items | Dictionary) and getattr(only, "kind", "") != "layers":
+        return Items(tuple(only.entries.values()) if isinstance(only, Dictionary) else only.items, "layers")
+    return Items(call.spread or tuple(call.positional), "layers")
+
+
+@MAKERS("ModuleList ParameterList")
+def _module_list(run: Execution, call: Arguments) -> Value:
+    given = call.get(0, "modules")
+    return Items(() if given is None else sequences.listed(given), "list")
+
+
+@MAKERS("ModuleDict")
+def _module_dict(run: Execution, call: Arguments) -> Value:
+    given = call.get(0, "modules", default=Dictionary())
+    return (
+        Dictionary(dict(given.entries), rest=given.rest, is_bag=True)
+        if isinstance(given, Dictionary)
+        else Unknown()
+    )
+
+
+def _whole_attention(
+    name: str, keys: tuple[str, str], defaults: dict[str, int], run: Execution, call: Arguments
+) -> Value:
+    """A layer that takes a width and a head count, and insists that they divide."""
+    width_key, heads_key = keys if call.library == "torch" else ("dims", "num_heads")
+    stack = Stack(
+        {"width": (width_key,), "heads": (heads_key,)},
+        defaults={"width": defaults[width_key], "heads": defaults[heads_key]}
+        if width_key in defaults
+        else {},
+        needs={"even-split-always": "build"},
+        rotary=False,
+        caches=False,
+    )
+    family = Family(f"nn.{name}", [stack], "PyTorch" if call.library == "torch" else "MLX")
+    record = Record("library", f"`nn.{name}`", records.label(call.at, family.name), call.at, family=family)
+    for index, key in enumerate((width_key, heads_key)):
+        value = call.get(
+            index,
+            key,
+            default=Size(defaults[key]) if key in defaults and call.rest == "closed" else Unknown(),
+        )
+        records.enter(record, key, value, call.written(index if index < len(call.positional) else key))
+    run.log.records.append(record)
+    width, heads = (shapes.dimension(run, value, call.at) for value in record.given.values())
+    run.log.divisions.append((width, heads))
+    if sizes.divides(heads, width) is False:
+        run.refuse(call.at, f"`nn.{name}`", "divisible", width, heads)
+    return Layer(
+        "attention" if name.lower() == "multiheadattention" and call.library == "torch" else "same", width
+    )
+
+
+def _register(name: str, keys: tuple[str, str], **defaults: int) -> None:
+    def make(run: Execution, call: Arguments) -> Value:
+        return Unknown() if call.library == "numpy" else _whole_attention(name, keys, defaults, run, call)
+
+    MAKERS(name)(make)
+
+
+_register("MultiheadAttention", ("embed_dim", "num_heads"))
+_register("MultiHeadAttention", ("dims", "num_heads"))
+_register("TransformerEncoderLayer", ("d_model", "nhead"))
+_register("TransformerDecoderLayer", ("d_model", "nhead"))
+_register("Transformer", ("d_model", "nhead"), d_model=512, nhead=8)
+
+
+def apply(run: Execution, layer: Layer, call: Arguments) -> Value:
+    given = call.get(0, "input", "x", "query", "src")
+    if layer.kind == "same":
+        return given if isinstance(given, Tensor | Unknown) else Unknown()
+    tensor = shapes.as_tensor(given)
+    if layer.kind == "softmax":
+        return shapes.softmax(run, tensor, call.at)
+    if layer.kind == "embedding":
+        # Tokens come as a batch of sequences, or as one.
+        lead = tensor.lead and sequences.axes(Gap())
+        return Tensor(
+            (*(() if lead else tensor.dims), layer.outputs or sizes.symbol()), lead, library=layer.library
+        )
+    if not tensor.dims:
+        return Unknown()
+    last = tensor.dims[-1]
+    if layer.kind == "rotary":
+        turned, size = sizes.whole(layer.inputs), sizes.whole(last)
+        if layer.inputs and turned and size and turned > size:
+            run.refuse(call.at, "this rotary embedding", "fit", last, layer.inputs)
+        return tensor
+    if layer.inputs:
+        last = shapes.agree(
+            run, last, layer.inputs, call.at, f"`{layer.name}`" if layer.name else "this layer"
+        )
+    if layer.kind == "linear":
+        outputs = layer.outputs or sizes.symbol()
+        return Tensor(
+            (*tensor.dims[:-1], outputs), tensor.lead, Trace(layer.name, last, outputs), layer.library
+        )
+    result = shapes.resized(tensor, len(tensor.dims) - 1, last)
+    return Items((result, Unknown())) if layer.kind == "attention" else result
+
+
+@_METHODS("register_buffer register_parameter add_module")
+def _register_field(run: Execution, call: Arguments) -> Value:
+    owner, name, value = call.get(0), call.get(1, "name"), call.get(2, "tensor", "param", "module")
+    if isinstance(owner, Instance) and isinstance(name, str):
+        run.store(owner.fields, name, value)
+        run.log.namings.append(Naming(name, value, call.at))
+    elif isinstance(owner, Instance):
+        owner.open = True
+    return None
+
+
+def member(owner: Instance | Layer, name: str) -> Value:
+    if isinstance(owner, Layer) and owner.kind == "linear":
+        inputs, outputs = owner.inputs or sizes.symbol(), owner.outputs or sizes.symbol()
+        if name == "weight" and owner.library != "numpy":
+            return Tensor((outputs, inputs), library=owner.library)
+        if name in ("in_features", "out_features"):
+            return inputs if name == "in_features" else outputs
+    return Partial(Native(_METHODS[name]), (owner,)) if name in _METHODS else UNSET

@@ -1,0 +1,24 @@
+"""A table from names to the functions that model them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from headlint.source.execution import Execution
+from headlint.source.values import Arguments, Value
+
+Modelled = Callable[[Execution, Arguments], Value]
+
+
+class Registry(dict[str, Modelled]):
+    def __call__(self, names: str) -> Callable[[Modelled], Modelled]:
+        def register(function: Modelled) -> Modelled:
+            self.update(dict.fromkeys(names.split(), function))
+            return function
+
+        return register
+
+
+def first(run: Execution, call: Arguments) -> Value:
+    """For whatever hands back what it is given."""
+    return call.get(0, "self", "input", "x", "data")

@@ -1,0 +1,259 @@
+"""transformers' config classes, and the way to the models of its layers and timm's in `stubs/`."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from functools import partial
+
+from headlint.geometry import table
+from headlint.geometry.family import Family
+from headlint.geometry.spellings import CORE_ROLES
+from headlint.source import names, records, sizes
+from headlint.source.execution import UNSET, Execution
+from headlint.source.interpreter import objects
+from headlint.source.libraries import containers
+from headlint.source.libraries.registry import Registry, first
+from headlint.source.values import (
+    Arguments,
+    At,
+    Class,
+    Dictionary,
+    Imported,
+    Instance,
+    Native,
+    Null,
+    Partial,
+    Record,
+    Size,
+    Unknown,
+    Value,
+    Written,
+)
+
+# The families whose attention is one of the models in the stub. Tests hold each against the real class.
+ATTENTION = {
+    **dict.fromkeys(
+        ["Llama", "Mistral", "Mixtral", "Qwen2", "Qwen2Moe", "Gemma", "Gemma2", "Granite"], "Attention"
+    ),
+    **dict.fromkeys(["Qwen3", "Qwen3Moe", "Gemma3"], "NormedAttention"),
+    "Phi3": "FusedAttention",
+}
+_LAYER = re.compile(
+    r"([A-Z]\w*?)(?:(?:Sdpa|Flash)?(Attention)2?|(DecoderLayer|RMSNorm|PreTrainedModel|Model|ForCausalLM))"
+)
+_HELPERS = ("apply_rotary_pos_emb", "repeat_kv", "rotate_half", "eager_attention_forward")
+_OF_CONFIGS = Registry()
+
+
+def stub_for(run: Execution, path: str) -> Value:
+    name = path.rpartition(".")[2]
+    if path.startswith("timm."):
+        is_vit = path.startswith(("timm.layers.", "timm.models.vision_transformer.", "timm.models.layers."))
+        return (
+            run.surroundings.stub("timm").variables[name]
+            if is_vit and name in ("Attention", "Block")
+            else None
+        )
+    parts = _LAYER.fullmatch(name)
+    if name in _HELPERS:
+        known = any(f".modeling_{family.lower()}." in path.replace("_moe", "moe") for family in ATTENTION)
+        return run.surroundings.stub("transformers").variables[name] if known else None
+    if name.endswith("PreTrainedModel"):
+        return run.surroundings.stub("transformers").variables["PreTrainedModel"]
+    if not parts or parts[1] not in ATTENTION:
+        return None
+    found = run.surroundings.stub("transformers").variables[ATTENTION[parts[1]] if parts[2] else parts[3]]
+    assert isinstance(found, Class)
+    # A class of its own, which knows its family.
+    lineage = objects.prepared(run, found).lineage
+    own = Class(found.node, found.frame, foreign_bases=found.foreign_bases)
+    config = Imported(f"transformers.{parts[1]}{'Text' * (parts[1] == 'Gemma3')}Config")
+    own.lineage, own.members = [own, *lineage], {"config_class": config}
+    return own
+
+
+def is_config_base(path: str) -> bool:
+    return path.startswith("transformers.") and names.is_config_class(path)
+
+
+def family_at(run: Execution, path: str) -> Family | None:
+    """That of a config class, or of a model class by its name."""
+    measured, name = table.load(run.surroundings.release), path.rpartition(".")[2]
+    stem = re.sub(r"(?:Config|For[A-Z]\w*|(?:LMHead|PreTrained)?Model)$", "", name)
+    return (
+        measured.family(measured.model_type_of(f"{stem}Config")) if path.startswith("transformers.") else None
+    )
+
+
+def callable_at(run: Execution, path: str) -> Value:
+    owner, _, name = path.rpartition(".")
+    if "ALL_ATTENTION_FUNCTIONS" in owner:
+        return Native(_interface)
+    if name == "from_pretrained" and re.search(r"(?<!Generation)Config$|Model\w*$|For[A-Z]\w*$", owner):
+        return Native(partial(_from_pretrained, owner))
+    if name == "DistributedConfig":
+        return Native(containers.as_dictionary)
+    if path.endswith("AutoConfig.for_model"):
+        return Native(_for_model)
+    if name in ("_from_config", "from_config") or re.search(r"Model$|For[A-Z]\w*$", name):
+        return Native(partial(_model, owner if name.endswith("config") else path))
+    family = (
+        family_at(run, owner if name == "from_dict" else path)
+        if is_config_base(path) or name == "from_dict"
+        else None
+    )
+    return (
+        Native(partial(_config, family, (owner if name == "from_dict" else path).rpartition(".")[2]))
+        if family
+        else None
+    )
+
+
+def _interface(run: Execution, call: Arguments) -> Value:
+    return call.get(1) or Native(_any_kernel)
+
+
+def _any_kernel(run: Execution, call: Arguments) -> Value:
+    eager = run.surroundings.stub("transformers").variables["eager_attention_forward"]
+    return run.call(eager, call)
+
+
+def _for_model(run: Execution, call: Arguments) -> Value:
+    family = table.load(run.surroundings.release).family(call.get(0, "model_type"))
+    return _config(family, "for_model", run, replace(call, positional=[])) if family else Unknown()
+
+
+def _config(family: Family, name: str, run: Execution, call: Arguments) -> Value:
+    given = containers.as_dictionary(run, call)
+    record = Record(
+        "library", f"`{name}`", records.label(call.at, name), call.at, open=given.rest != "closed"
+    )
+    instance = record.instance = Instance(None, record=record)
+    for key, value in given.entries.items():
+        instance.fields[key] = records.enter(record, key, value, given.written.get(key))
+        run.hand_over(value, call.at)
+        # A tower is judged with the whole.
+        run.log.excused.update(records.within(value, 2) if isinstance(value, Instance | Dictionary) else ())
+    fill(run, instance, family)
+    run.log.records.append(record)
+    return instance
+
+
+def fill(run: Execution, config: Instance, family: Family) -> None:
+    """What the family's config class makes of the keys that it was given."""
+    record, fields = config.record, config.fields
+    assert record
+    record.family = family
+    fields.setdefault("model_type", family.name)
+    stack = family.stacks[0] if len(family.stacks) == 1 else None
+    config.open |= record.open or (stack is None and bool(family.stacks))
+    found: dict[str, Value] = {}
+    for role in CORE_ROLES if stack else ():
+        assert stack
+        keys = [key for key in stack.keys.get(role, ()) if "." not in key]
+        value = next((fields[key] for key in keys if not isinstance(fields.get(key), Null | None)), None)
+        width, heads, default = (
+            sizes.whole(found.get("width")),
+            sizes.whole(found.get("heads")),
+            stack.defaults.get(role),
+        )
+        if value is None and keys and record.open:
+            value = Unknown(keys[0])
+        elif value is None and keys and type(default) is int and not any(key in fields for key in keys):
+            value = records.enter(record, keys[0], Size(default))
+        elif value is None and keys and (default is not None or stack.unset.get(role) == "filled"):
+            known = heads and (heads if role == "kv_heads" else width and width // heads)
+            value = sizes.via(Size(known), None, record, keys[0]) if known else Unknown(keys[0])
+        elif value is None and keys and stack.unset.get(role) == "none":
+            value = Null(record, keys[0])
+        if value is not None:
+            found[role] = value
+            fields.update(dict.fromkeys(keys, value))
+
+
+def copy_of(config: Instance, at: At) -> Instance:
+    """Changes to it are the code's, and not the original's."""
+    made = replace(config, fields=dict(config.fields), unknowns={})
+    if old := config.record:
+        made.record = replace(
+            old, given=dict(old.given), written=dict(old.written), changed=dict(old.changed)
+        )
+        made.record.instance, made.record.at = made, old.at or at
+    return made
+
+
+def _from_pretrained(owner: str, run: Execution, call: Arguments) -> Value:
+    family, config = family_at(run, owner), call.named.get("config")
+    if not isinstance(config, Instance):
+        path = call.get(0, "pretrained_model_name_or_path")
+        config = run.surroundings.checkpoint(run, path, raw=False, model_type=family.name if family else None)
+    if isinstance(config, Instance):
+        config = copy_of(config, call.at)
+        for key, value in call.named.items():
+            if names.role_of(key) and (written := call.written(key)):
+                objects.set_attribute(run, config, key, value, written)
+    return config if owner.endswith("Config") else Unknown("model", {"config": config})
+
+
+def _model(path: str, run: Execution, call: Arguments) -> Value:
+    config = call.get(0, "config")
+    record = config.record if isinstance(config, Instance) else None
+    # One tower, built from the whole model's config, reads the top-level keys.
+    if record and record.family and not record.family.stacks and names.part_of(path.rpartition(".")[2]):
+        run.log.excused.add(record)
+    return Unknown("model", {"config": config}) if record else Unknown()
+
+
+def member(run: Execution, owner: Instance | Class, name: str) -> Value:
+    found: Value = UNSET
+    if isinstance(owner, Class):
+        return found
+    record, bases = owner.record, owner.cls.foreign_bases if owner.cls else ()
+    if not (record and record.kind in ("saved", "library")) and not any(map(is_config_base, bases)):
+        return found
+    if name == "_attn_implementation":
+        return "eager"
+    return Partial(Native(_OF_CONFIGS[name]), (owner,)) if name in _OF_CONFIGS else found
+
+
+@_OF_CONFIGS("__init__ __post_init__")
+def _initialise(run: Execution, call: Arguments) -> Value:
+    """The base class keeps every keyword, and a family's class fills in the rest."""
+    config = call.get(0)
+    assert isinstance(config, Instance)
+    for key, value in call.named.items():
+        run.store(config.fields, key, value)
+    config.open |= call.rest != "closed" or len(call.positional) > 1
+    families = (family_at(run, base) for base in (config.cls.foreign_bases if config.cls else ()))
+    if config.record and (family := next(filter(None, families), None)):
+        fill(run, config, family)
+    return None
+
+
+@_OF_CONFIGS("update")
+def _update(run: Execution, call: Arguments) -> Value:
+    config, more = call.get(0), call.get(1)
+    for key, value in more.entries.items() if isinstance(more, Dictionary) else ():
+        assert isinstance(more, Dictionary)
+        objects.set_attribute(run, config, key, value, more.written.get(key) or Written(call.at, call.at))
+    if (
+        isinstance(config, Instance)
+        and config.record
+        and (not isinstance(more, Dictionary) or more.rest != "closed")
+    ):
+        config.open = config.record.open = True
+    return None
+
+
+@_OF_CONFIGS("to_dict")
+def _to_dict(run: Execution, call: Arguments) -> Value:
+    config = call.get(0)
+    assert isinstance(config, Instance)
+    return Dictionary(dict(config.fields), rest="open" if config.open else "closed", record=config.record)
+
+
+@_OF_CONFIGS("get_text_config")
+def _text_config(run: Execution, call: Arguments) -> Value:
+    config = call.get(0)
+    return config.fields.get("text_config", config) if isinstance(config, Instance) else first(run, call)

@@ -1,0 +1,311 @@
+"""What tensor operations do to shapes, whatever the library. Sizes that they refuse are recorded."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from headlint.source import sequences, sizes
+from headlint.source.events import Recut
+from headlint.source.execution import Execution
+from headlint.source.values import (
+    At,
+    Attended,
+    Gap,
+    Items,
+    Null,
+    Product,
+    Size,
+    Tensor,
+    Trace,
+    Unknown,
+    Value,
+)
+
+_MOST_SCALES = 8
+
+
+def blank(like: Tensor | None = None) -> Tensor:
+    """A tensor of unknown shape, with the past of `like`."""
+    gap = sequences.axes(Gap())
+    return Tensor((sizes.axis(),), gap, like.trace, like.library) if like else Tensor((sizes.axis(),), gap)
+
+
+def as_tensor(value: Value) -> Tensor:
+    """With the leading axes that have been learnt."""
+    if isinstance(value, Unknown):
+        if not value.tensor:
+            value.tensor = blank()
+            value.tensor.trace = Trace(value.name)
+        value = value.tensor
+    if not isinstance(value, Tensor):
+        return blank()
+    if value.lead and "is" in value.lead.learnt:
+        return Tensor((*value.lead.learnt["is"], *value.dims), None, value.trace, value.library)
+    return value
+
+
+def as_size(value: Value) -> Size:
+    if isinstance(value, Unknown):
+        value.size = value.size or sizes.symbol()
+        return value.size
+    return (
+        value if isinstance(value, Size) else Size(int(value)) if isinstance(value, bool) else sizes.symbol()
+    )
+
+
+def dimension(run: Execution, value: Value, at: At) -> Size:
+    """A value where only an integer will do."""
+    if isinstance(value, Null):
+        run.lacks_value(at, value)
+    size = as_size(value)
+    run.use(size)
+    run.log.shaped.append(size)
+    if type(size.value) is float:
+        run.refuse(at, "a tensor's size", "integer", size)
+        return sizes.symbol()
+    return size
+
+
+def with_dims(tensor: Tensor, dims: Sequence[Size], trace: Trace | None = None) -> Tensor:
+    if tensor.lead and not dims:
+        return blank(tensor)
+    return Tensor(tuple(dims), tensor.lead, trace or tensor.trace, tensor.library)
+
+
+def shape_of(tensor: Tensor) -> Items:
+    return Items((tensor.lead, *tensor.dims) if tensor.lead else tensor.dims)
+
+
+def allocate(run: Execution, shape: sequences.Run, at: At) -> Tensor:
+    """Of the sizes before a gap, nothing is kept."""
+    last = max((index for index, item in enumerate(shape) if isinstance(item, Gap)), default=-1)
+    dims = [sizes.symbol() if isinstance(item, Gap) else dimension(run, item, at) for item in shape]
+    if last < 0:
+        return Tensor(tuple(dims))
+    first = shape[0]
+    lead = first if last == 0 and isinstance(first, Gap) and "axes" in first.learnt else sequences.axes(Gap())
+    return Tensor(tuple(dims[last + 1 :]), lead) if dims[last + 1 :] else blank()
+
+
+def with_rank(run: Execution, tensor: Tensor, rank: int) -> Tensor | None:
+    """None if it cannot have that many axes."""
+    if tensor.lead and rank >= len(tensor.dims):
+        sequences.fill(run, tensor.lead, rank - len(tensor.dims))
+        tensor = as_tensor(tensor)
+    return tensor if not tensor.lead and len(tensor.dims) == rank else None
+
+
+def locate(run: Execution, tensor: Tensor, *axes: Value, spare: int = 0) -> tuple[Tensor, list[int]] | None:
+    """The places in `dims` of some axes, or None if they are unknown. `spare` allows one past the end."""
+    wanted = [found for one in axes if (found := sizes.whole(one)) is not None]
+    if len(wanted) < len(axes):
+        return None
+    if tensor.lead and wanted and max(wanted) >= 0:
+        # Code that reaches a known axis by its place from the front expects a batch and a length before it.
+        if not 2 <= max(wanted) < 2 + len(tensor.dims) + spare or not _is_whole(tensor):
+            return None
+        tensor = with_rank(run, tensor, 2 + len(tensor.dims)) or tensor
+    elif tensor.lead and wanted and -min(wanted) > len(tensor.dims) + spare:
+        extra = [sizes.symbol() for _ in range(min(-min(wanted) - len(tensor.dims) - spare, 8))]
+        tensor = Tensor((*extra, *tensor.dims), sequences.axes(Gap()), tensor.trace, tensor.library)
+    rank = len(tensor.dims) + spare
+    return (tensor, [one % rank for one in wanted]) if all(-rank <= one < rank for one in wanted) else None
+
+
+def _is_whole(tensor: Tensor) -> bool:
+    """Whether its known axes are all that a layer gave, as opposed to what is left of a longer shape."""
+    trace, firsts = tensor.trace, [sizes.origin(size) for size in tensor.dims]
+    if trace.mixed or trace.product or trace.weights or firsts[-1].learnt == {}:
+        return False
+    return not trace.heads or sizes.origin(trace.heads) is firsts[max(len(firsts) - 2, 0)]
+
+
+def agree(run: Execution, found: Size, expected: Size, at: At, operation: str) -> Size:
+    """Two sizes that must be the same. An input's axis learns its size here."""
+    verdict = sizes.equal(found, expected)
+    if verdict is False:
+        run.refuse(at, operation, "equal", found, expected)
+    elif verdict is None:
+        for one, other in ((found, expected), (expected, found)):
+            first = sizes.origin(one)
+            if first.learnt is not None and first not in sizes.history(other):
+                run.store(first.learnt, "is", other)
+                break
+    return found if sizes.number(found) is not None else expected
+
+
+def broadcast(
+    run: Execution, left: Tensor, right: Tensor, at: At, operation: str = "this operation"
+) -> Tensor:
+    dims = []
+    for one, other in zip_longest(left.dims[::-1], right.dims[::-1]):
+        if one and other:
+            dims.append(stretched(run, one, other, at, operation))
+        else:
+            unseen = (right if one else left).lead and sizes.whole(one or other) == 1
+            dims.append(sizes.symbol() if unseen else one or other)
+    longer, shorter = (left, right) if len(left.dims) >= len(right.dims) else (right, left)
+    lead = longer.lead
+    if shorter.lead and not lead:
+        # A mask or a bias of unknown shape does not add axes to what a layer or a product gave.
+        settled = len(dims) >= 3 and (longer.trace.outputs or longer.trace.product or longer.trace.mixed)
+        lead = None if settled else shorter.lead if len(dims) == len(shorter.dims) else sequences.axes(Gap())
+    main = max(left, right, key=lambda one: _interest(one.trace))
+    return Tensor(tuple(dims[::-1]), lead, main.trace, left.library or right.library)
+
+
+def stretched(run: Execution, one: Size, other: Size, at: At, operation: str) -> Size:
+    first, second = sizes.number(one), sizes.number(other)
+    if first == 1 or second == 1:
+        return other if first == 1 else one
+    if first is not None and second is not None and first != second:
+        run.refuse(at, operation, "broadcast", one, other)
+        return sizes.symbol()
+    return other if first is None and second is not None else one
+
+
+def _interest(trace: Trace) -> tuple[bool, ...]:
+    return bool(trace.weights), bool(trace.product), bool(trace.heads), bool(trace.outputs), trace.mixed
+
+
+def scaled(tensor: Tensor, factor: Size, power: int) -> Tensor:
+    trace = tensor.trace
+    return with_dims(
+        tensor, tensor.dims, trace._replace(scales=(*trace.scales[-_MOST_SCALES:], (factor, power)))
+    )
+
+
+def reshape(run: Execution, tensor: Tensor, shape: sequences.Run, at: At) -> Tensor:
+    target = allocate(run, shape, at)
+    if tensor.lead and tensor.lead is not target.lead:
+        # A shape that starts with the tensor's own first axes shows how many it has.
+        front = [tensor.lead.learnt.get(index) for index in range(2)]
+        if len(target.dims) > 2 and [sizes.origin(size) for size in target.dims[:2]] == front:
+            tensor = with_rank(run, tensor, 2 + len(tensor.dims)) or tensor
+    dims = list(target.dims)
+    free = next((index for index, size in enumerate(dims) if size.value == -1), None)
+    given = [size for index, size in enumerate(dims) if index != free]
+    have, want = _without_common(tensor.dims, given)
+    comparable = tensor.lead is target.lead
+    if free is not None:
+        dims[free] = sizes.compute("exact", have, want, at=at) if comparable else sizes.symbol()
+    if comparable and (sizes.equal(have, want) if free is None else sizes.divides(want, have)) is False:
+        run.refuse(at, "this reshape", "equal" if free is None else "divisible", have, want)
+        dims = [sizes.symbol() if index == free else size for index, size in enumerate(dims)]
+    elif comparable and free is None and sizes.number(want) is not None:
+        agree(run, have, want, at, "this reshape")
+    if tensor.dims and (tensor.trace.source or sizes.number(tensor.dims[-1]) is None) and not run.narrowed:
+        run.log.recuts.append(Recut(tensor, tuple(given), at, run.tested))
+    trace = tensor.trace
+    if not trace.heads and len(dims) > 1 and tensor.dims and not sizes.equal(tensor.dims[-1], dims[-1]):
+        trace = trace._replace(heads=dims[-2])
+    return Tensor(tuple(dims), target.lead, trace, tensor.library)
+
+
+def _without_common(source: Sequence[Size], target: Sequence[Size]) -> tuple[Size, Size]:
+    """The products of two shapes, without the batch and the length that both have."""
+    left, right = list(source), []
+    for size in target:
+        first = sizes.origin(size)
+        twin = next((one for one in left if sizes.origin(one) is first), None)
+        if twin and not any(link.record for link in sizes.chain(size)) and not first.parts:
+            left.remove(twin)
+        else:
+            right.append(size)
+    return sizes.product(left), sizes.product(right)
+
+
+def cut(run: Execution, tensor: Tensor, place: int, parts: Sequence[Value], at: At) -> Tensor:
+    """One axis as several."""
+    alone = Tensor((tensor.dims[place],), None, tensor.trace)
+    result = reshape(run, alone, tuple(parts), at)
+    trace = result.trace if place == len(tensor.dims) - 1 else tensor.trace
+    return with_dims(tensor, (*tensor.dims[:place], *result.dims, *tensor.dims[place + 1 :]), trace)
+
+
+def resized(tensor: Tensor, place: int, size: Size) -> Tensor:
+    return with_dims(tensor, (*tensor.dims[:place], size, *tensor.dims[place + 1 :]))
+
+
+def repeated(tensor: Tensor, dims: Sequence[Size]) -> Tensor:
+    return with_dims(tensor, dims, tensor.trace._replace(repeated=True))
+
+
+def join(run: Execution, tensors: Sequence[Tensor], axis: Value, at: At) -> Tensor:
+    """Concatenation."""
+    first = max(tensors, key=lambda one: (not one.lead, _interest(one.trace)))
+    if not (found := locate(run, first, axis)):
+        return blank(first)
+    first, place = found[0], found[1][0] - len(found[0].dims)
+    dims: list[Size] = list(first.dims)
+    total = None
+    for tensor in map(as_tensor, tensors):
+        # An empty tensor of one axis may be joined to any other.
+        if not tensor.lead and not first.lead and len(tensor.dims) != len(dims):
+            return blank(first)
+        for index in range(-min(len(dims), len(tensor.dims)), 0):
+            if index != place and sizes.equal(dims[index], tensor.dims[index]) is False:
+                run.refuse(at, "this concatenation", "equal", dims[index], tensor.dims[index])
+        part = tensor.dims[place] if -place <= len(tensor.dims) else sizes.symbol()
+        total = sizes.compute("+", total, part) if total else part
+    dims[place] = total or sizes.symbol()
+    return with_dims(first, dims)
+
+
+def multiply(run: Execution, left: Tensor, right: Tensor, at: At) -> Tensor:
+    """`left @ right`."""
+    ranked = [locate(run, one, Size(-2)) for one in (left, right)]
+    if not ranked[0] or not ranked[1]:
+        return blank()
+    left, right = ranked[0][0], ranked[1][0]
+    inner = agree(run, left.dims[-1], right.dims[-2], at, "this product")
+    batches = (Tensor(one.dims[:-2], one.lead) for one in (left, right))
+    batch = broadcast(run, next(batches), next(batches), at, "this product")
+    dims = (*batch.dims, left.dims[-2], right.dims[-1])
+    # Weights of unknown shape have no more axes than what they weigh.
+    lead = None if max(len(one.dims) * (not one.lead) for one in (left, right)) >= 4 else batch.lead
+    return Tensor(dims, lead, contracted(left, right, inner), left.library or right.library)
+
+
+def contracted(left: Tensor, right: Tensor, inner: Size) -> Trace:
+    for one in (left, right):
+        if weights := one.trace.weights:
+            weights.complete, weights.late_scales = True, one.trace.scales
+            return Trace(mixed=True)
+    return Trace(scales=left.trace.scales + right.trace.scales, product=Product(left, right, inner))
+
+
+def softmax(run: Execution, scores: Tensor, at: At) -> Tensor:
+    if not (product := scores.trace.product):
+        return with_dims(scores, scores.dims, Trace())
+    attended = Attended(at, product.left, product.right, product.contracted, scores.trace.scales)
+    run.log.attended.append(attended)
+    return with_dims(scores, scores.dims, Trace(weights=attended))
+
+
+def attend(
+    run: Execution, tensors: Sequence[Tensor], scale: Value, at: At, *, heads_at: int, groups: bool | None
+) -> Tensor:
+    """A kernel. `groups` says whether it takes fewer keys than queries; None if that is not known."""
+    located = [locate(run, one, Size(-3)) for one in tensors]
+    queries, keys, values = (found[0] if found else one for found, one in zip(located, tensors, strict=True))
+    if not (queries.dims and keys.dims and values.dims):
+        return blank()
+    head_dim = agree(run, queries.dims[-1], keys.dims[-1], at, "this attention")
+    if all(located):
+        heads, counts = queries.dims[heads_at], (keys.dims[heads_at], values.dims[heads_at])
+        for count in counts:
+            if groups is False:
+                stretched(run, heads, count, at, "this attention")
+            elif sizes.divides(count, heads) is False:
+                run.refuse(at, "this attention", "divisible", heads, count)
+        queries, keys = (
+            with_dims(one, one.dims, one.trace._replace(heads=one.trace.heads or one.dims[heads_at]))
+            for one in (queries, keys)
+        )
+    scales = queries.trace.scales + keys.trace.scales
+    if isinstance(scale, Size | Unknown):
+        scales += ((as_size(scale), 1),)
+    run.log.attended.append(Attended(at, queries, keys, head_dim, scales, complete=True))
+    return with_dims(queries, (*queries.dims[:-1], values.dims[-1]), Trace(mixed=True))

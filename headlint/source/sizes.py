@@ -1,0 +1,170 @@
+"""Arithmetic on sizes, and what can be said of two of them."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
+from functools import reduce
+from typing import Any
+
+from headlint.source.values import At, Record, Size
+
+# A longer history is forgotten, so that a loop or a chain of squares cannot make a walk slow.
+_HEAVIEST = 400
+_LARGEST = 2**63
+
+OPERATORS: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": lambda base, power: base**power if abs(power) <= 64 else None,
+    # The division that a reshape does, which leaves no remainder.
+    "exact": lambda whole, part: None if whole % part else whole // part,
+    "ceil": lambda whole, part: -(-whole // part),
+    "int": int,
+    "float": float,
+    "max": max,
+    "min": min,
+}
+
+# A number, times symbols with their powers.
+Factors = tuple[int | float | Fraction, dict[object, int]]
+
+
+def symbol(at: At | None = None) -> Size:
+    return Size(None, "symbol", (), at)
+
+
+def axis() -> Size:
+    """The size of an input's axis, which the first layer that it meets will tell."""
+    return Size(None, "symbol", learnt={})
+
+
+def via(size: Size, at: At | None, record: Record | None = None, key: str = "") -> Size:
+    if size.weight > _HEAVIEST:
+        size = Size(size.value, "symbol")
+    return Size(size.value, "via", (size,), at, size.weight + 1, record, key)
+
+
+def compute(op: str, *parts: Size, at: At | None = None) -> Size:
+    weight, values = 1, []
+    for part in parts:
+        weight += part.weight
+        values.append(part.value)
+    value = None if None in values else _apply(op, values)
+    return Size(value, op, parts, at, weight) if weight <= _HEAVIEST else Size(value, "symbol", (), at)
+
+
+def _apply(op: str, values: list[Any]) -> int | float | None:
+    try:
+        value = OPERATORS[op](*values)
+    except (ArithmeticError, ValueError):
+        return None
+    return value if type(value) in (int, float) and abs(value) < _LARGEST else None
+
+
+def product(sizes: Iterable[Size]) -> Size:
+    return reduce(lambda left, right: compute("*", left, right), listed) if (listed := [*sizes]) else Size(1)
+
+
+def behind(size: Size) -> Size | None:
+    """The size that this one merely stands for."""
+    return size.parts[0] if size.op == "via" else size.learnt.get("is") if size.learnt else None
+
+
+def chain(size: Size) -> Iterator[Size]:
+    """It and all that it merely stands for, the latest first."""
+    link: Size | None = size
+    while link:
+        yield link
+        link = behind(link)
+
+
+def origin(size: Size) -> Size:
+    while earlier := behind(size):
+        size = earlier
+    return size
+
+
+def history(*sizes: Size) -> list[Size]:
+    """They and every size behind them, each once, the nearest first."""
+    found, seen = list(sizes), set(sizes)
+    for size in found:
+        for part in size.learnt.values() if size.learnt else size.parts:
+            if part not in seen:
+                seen.add(part)
+                found.append(part)
+    return found
+
+
+def number(size: Size) -> int | float | None:
+    """Its value, with all that has been learnt since it was made."""
+    if size.value is not None:
+        return size.value
+    factor, symbols = factors(size)
+    if symbols:
+        return None
+    return factor if not isinstance(factor, Fraction) else int(factor) if factor.denominator == 1 else None
+
+
+def whole(value: object) -> int | None:
+    found = number(value) if isinstance(value, Size) else None
+    return found if type(found) is int else None
+
+
+def factors(size: Size) -> Factors:
+    size = origin(size)
+    if size.value is not None:
+        return size.value, {}
+    if not size.parts:
+        return 1, {size: 1}
+    parts = [factors(part) for part in size.parts]
+    if size.op in ("*", "exact", "//") and parts[1][0]:
+        found = _combined(parts[0], parts[1], 1 if size.op == "*" else -1)
+        if size.op != "//" or (found[0] % 1 == 0 and all(power > 0 for power in found[1].values())):
+            return found
+    if not any(symbols for _, symbols in parts):
+        values = [int(one) if isinstance(one, Fraction) else one for one, _ in parts]
+        if (value := _apply(size.op, values)) is not None:
+            return value, {}
+    # The same operation on the same symbols is the same symbol.
+    return 1, {(size.op, *((factor, frozenset(symbols.items())) for factor, symbols in parts)): 1}
+
+
+def _combined(left: Factors, right: Factors, sign: int) -> Factors:
+    symbols = dict(left[1])
+    for name, power in right[1].items():
+        if total := symbols.pop(name, 0) + sign * power:
+            symbols[name] = total
+    one, other = left[0], right[0]
+    if sign > 0:
+        return one * other, symbols
+    return one / other if isinstance(one, float) or isinstance(other, float) else Fraction(
+        one, other
+    ), symbols
+
+
+def equal(left: Size, right: Size) -> bool | None:
+    """None if it depends on a symbol."""
+    if left.value is not None and right.value is not None:
+        return left.value == right.value
+    one, other = factors(left), factors(right)
+    return one[0] == other[0] if one[1] == other[1] else None
+
+
+def divides(part: Size, total: Size) -> bool | None:
+    one, other = factors(part), factors(total)
+    return other[0] % one[0] == 0 if one[0] and one[1] == other[1] else None
+
+
+def replaced(size: Size, swap: Callable[[Size], Size | None]) -> Size:
+    """What it would be with other sizes in place of some that it came through."""
+    if other := swap(size):
+        return other
+    if earlier := behind(size):
+        return replaced(earlier, swap)
+    return compute(size.op, *(replaced(part, swap) for part in size.parts)) if size.parts else size

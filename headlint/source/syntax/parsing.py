@@ -1,0 +1,123 @@
+"""Reads a Python file as Python would, and says why if it cannot."""
+
+from __future__ import annotations
+
+import io
+import re
+import tokenize
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+
+from headlint.core.errors import Malformed, Unreadable, not_checked
+from headlint.core.text import Span, TextFile, decode
+from headlint.source.syntax import outline, signs
+from headlint.source.syntax.pieces import Piece, parse
+from headlint.workspace.files import Workspace
+
+MAX_BYTES = 2 << 20
+# A shorter file is parsed whole, so that a syntax error anywhere in it shows.
+OUTLINED_FROM = 4 << 10
+
+_PAST_A_LIMIT = re.compile("too many (?:nested|levels)|Exceeds the limit")
+
+
+class Script:
+    """A `.py` file. It is parsed when `pieces` is first asked for, which raises `Unreadable`."""
+
+    unparsed: Sequence[Span] = ()
+
+    def __init__(self, disk: Path, raw: bytes) -> None:
+        self._raw = raw
+        self._refusal: Exception | None = None
+        try:
+            encoding, _ = tokenize.detect_encoding(io.BytesIO(raw).readline)
+            self.file = TextFile.of(disk, raw.decode(encoding), encoding)
+        except (SyntaxError, ValueError, LookupError) as error:
+            # Python refuses it. It is read all the same, to see whether it is worth a report.
+            self.file, self._refusal = decode(disk, raw), error
+        self._piece = Piece(self.file, self.file.text)
+
+    @property
+    def shows_sign(self) -> bool:
+        return signs.may_show(self._raw) and bool(self._piece.signs or "headlint:" in self.file.text)
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        file, piece = self.file, self._piece
+        if len(self._raw) > MAX_BYTES:
+            raise not_checked(file.disk, f"it is larger than {MAX_BYTES >> 20} MiB")
+        if self._refusal:
+            raise _undecodable(file, self._refusal)
+        if len(file.text) >= OUTLINED_FROM and not re.search(r"\r(?!\n)|\n *[\t\f]", piece.code):
+            with suppress(SyntaxError, ValueError):
+                piece.tree = parse(outline.of(file.text, piece.code))
+                piece.whole = cache(lambda: whole(file))
+                return [piece]
+        return [whole(file, piece)]
+
+    @property
+    def broken(self) -> Unreadable | None:
+        """Why a function that was followed could not be parsed."""
+        return self._piece.failure
+
+    def comments(self, word: str) -> list[Span]:
+        return comments(self._piece, word)
+
+
+def read(workspace: Workspace, disk: Path) -> Script:
+    return Script(disk, workspace.read(disk, MAX_BYTES))
+
+
+def whole(file: TextFile, piece: Piece | None = None) -> Piece:
+    piece = piece or Piece(file, file.text)
+    try:
+        piece.tree = parse(file.text)
+    except (SyntaxError, ValueError) as error:
+        if _PAST_A_LIMIT.search(str(error)):
+            raise not_checked(file.disk, f"it is past a limit of Python's parser: {error}") from None
+        from headlint.source.syntax.newer_syntax import stand_in
+
+        if (older := stand_in(file)) is None:
+            raise _explain(file, error) from None
+        try:
+            piece = Piece(file, older)
+            piece.tree = parse(older)
+        except (SyntaxError, ValueError) as other:
+            line = _explain(file, other).span.line
+            raise not_checked(file.disk, f"line {line} has syntax that this Python cannot read") from None
+    return piece
+
+
+def comments(piece: Piece, word: str) -> list[Span]:
+    """The comments that hold `word`."""
+    found = []
+    lines = TextFile(piece.file.disk, piece.file.path, piece.text)
+    text = piece.text if word in piece.text else ""
+    with suppress(SyntaxError, tokenize.TokenError):  # In a function that was not parsed.
+        for token in tokenize.generate_tokens(io.StringIO(text, newline=None).readline):
+            if token.type == tokenize.COMMENT and word in token.string:
+                start = lines.offset(token.start[0], token.start[1] + 1)
+                found.append(piece.locate(start, start + len(token.string)))
+    return found
+
+
+def _undecodable(file: TextFile, error: Exception) -> Malformed:
+    if not file.encoding.startswith("utf-8"):
+        return Malformed(
+            f"Python refuses source saved as {file.encoding.upper()}; save it as UTF-8", Span(file)
+        )
+    if stray := re.search("[\udc80-\udcff]", file.text):
+        return Malformed("not valid Python: this byte is not UTF-8", Span(file, *stray.span()))
+    return Malformed(f"not valid Python: {error}", Span(file))
+
+
+def _explain(file: TextFile, error: SyntaxError | ValueError) -> Malformed:
+    if isinstance(error, SyntaxError) and error.lineno:
+        line = min(error.lineno, len(file.line_starts))
+        start = file.offset(line, min(max(error.offset or 1, 1), len(file.line(line)) + 1))
+    else:
+        start = max(file.text.find("\0"), 0)
+    cause = error.msg if isinstance(error, SyntaxError) else error
+    return Malformed(f"not valid Python: {cause}", Span(file, start, min(start + 1, len(file.text))))

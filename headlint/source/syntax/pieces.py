@@ -1,0 +1,121 @@
+"""Parsed code, and the way from a node back to its file."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
+
+from headlint.core.errors import Unreadable
+from headlint.core.text import Span, TextFile
+from headlint.source.syntax import outline, signs
+
+Located = ast.expr | ast.stmt | ast.keyword | ast.arg
+Definition = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+def parse(text: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):  # Such as invalid escapes, which are not ours to report.
+        return ast.parse(text)
+
+
+class Piece:
+    """Code that is parsed in one go: a file, a function of a long file, or a notebook's cell."""
+
+    tree: ast.Module
+
+    def __init__(self, file: TextFile, text: str, locate: Callable[[int, int], Span] | None = None) -> None:
+        self.file = file
+        self.text = text
+        self._lines = file if text is file.text else TextFile(file.disk, file.path, text)
+        self._locate = locate
+        # If `tree` is an outline: how to get the whole file, for a function that does not parse alone.
+        self.whole: Callable[[], Piece] | None = None
+        self.failure: Unreadable | None = None
+        self._leads: dict[ast.AST, bool] = {}
+        self._functions: dict[ast.AST, tuple[Piece, Definition]] = {}
+
+    def completed(self, node: Definition) -> tuple[Piece, Definition]:
+        """A function with its parameters and its body, if they were left out."""
+        if not self.whole:
+            return self, node
+        if node not in self._functions:
+            found = self._alone(node)
+            try:
+                self._functions[node] = found or ((self, node) if self.failure else _find(self.whole(), node))
+            except Unreadable as error:
+                self.failure, self._functions[node] = error, (self, node)
+        return self._functions[node]
+
+    def _alone(self, node: Definition) -> tuple[Piece, Definition] | None:
+        start, end = self.lines_of(node)
+        opening = "if 1:\n" if node.col_offset else ""
+        file, shift = self.file, start - len(opening)
+        piece = Piece(file, opening + self.text[start:end], lambda a, b: Span(file, a + shift, b + shift))
+        try:
+            piece.tree = parse(piece.text)
+        except (SyntaxError, ValueError):
+            return None
+        first = piece.tree.body[0]
+        first = first.body[0] if isinstance(first, ast.If) else first
+        return (piece, first) if isinstance(first, Definition) else None
+
+    @cached_property
+    def code(self) -> str:
+        return outline.without_prose(self.text)
+
+    @cached_property
+    def signs(self) -> list[int]:
+        return signs.offsets(self.code)
+
+    @cached_property
+    def calls(self) -> Counter[str]:
+        """How often each name stands before a parenthesis, as it does once where it is defined."""
+        return Counter(re.findall(r"\w++(?=\()", self.code))
+
+    def shows_sign(self, node: ast.stmt) -> bool:
+        start, end = self.lines_of(node)
+        return bisect_left(self.signs, start) < bisect_left(self.signs, end)
+
+    def may_lead_on(self, node: ast.stmt) -> bool:
+        """Whether it shows a sign, or may hand back a config or a model."""
+        if node not in self._leads:
+            self._leads[node] = self.shows_sign(node) or signs.leads_on(
+                self.code[slice(*self.lines_of(node))]
+            )
+        return self._leads[node]
+
+    def lines_of(self, node: ast.stmt) -> tuple[int, int]:
+        starts, last = self._lines.line_starts, node.end_lineno or node.lineno
+        return starts[node.lineno - 1], starts[last] if last < len(starts) else len(self.text)
+
+    def extent(self, node: Located) -> tuple[int, int]:
+        last = node.end_lineno or node.lineno
+        return self._offset(node.lineno, node.col_offset), self._offset(last, node.end_col_offset or 0)
+
+    def text_of(self, node: Located) -> str:
+        return self.text[slice(*self.extent(node))]
+
+    def locate(self, start: int, end: int) -> Span:
+        return self._locate(start, end) if self._locate else Span(self.file, start, end)
+
+    def span(self, node: Located) -> Span:
+        """For a definition, its first line."""
+        if isinstance(node, ast.ClassDef | Definition):
+            start = self._offset(node.lineno, node.col_offset)
+            return self.locate(start, start + len(self._lines.line(node.lineno).strip()))
+        return self.locate(*self.extent(node))
+
+    def _offset(self, line: int, utf8_column: int) -> int:
+        start = self._lines.line_starts[line - 1]
+        before = self.text[start : start + utf8_column]
+        return start + (utf8_column if before.isascii() else len(before.encode()[:utf8_column].decode()))
+
+
+def _find(whole: Piece, stand_in: Definition) -> tuple[Piece, Definition]:
+    functions = (node for node in ast.walk(whole.tree) if isinstance(node, Definition))
+    return whole, next((node for node in functions if node.lineno == stand_in.lineno), stand_in)
