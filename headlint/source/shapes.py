@@ -232,6 +232,14 @@ def repeated(tensor: Tensor, dims: Sequence[Size]) -> Tensor:
     return with_dims(tensor, dims, tensor.trace._replace(repeated=True))
 
 
+def rotated(run: Execution, tensor: Tensor, turned: Size, at: At) -> Tensor:
+    """A rotary embedding of the first channels."""
+    size = sizes.whole(tensor.dims[-1]) if tensor.dims else None
+    if size and (sizes.whole(turned) or 0) > size:
+        run.refuse(at, "this rotary embedding", "fit", tensor.dims[-1], turned)
+    return tensor
+
+
 def join(run: Execution, tensors: Sequence[Tensor], axis: Value, at: At) -> Tensor:
     """Concatenation."""
     first = max(tensors, key=lambda one: (not one.lead, _interest(one.trace)))
@@ -297,7 +305,7 @@ def attend(
         heads, counts = queries.dims[heads_at], (keys.dims[heads_at], values.dims[heads_at])
         for count in counts:
             if groups is False:
-                stretched(run, heads, count, at, "this attention")
+                heads = stretched(run, heads, count, at, "this attention")
             elif sizes.divides(count, heads) is False:
                 run.refuse(at, "this attention", "divisible", heads, count)
         queries, keys = (
@@ -308,4 +316,6 @@ def attend(
     if isinstance(scale, Size | Unknown):
         scales += ((as_size(scale), 1),)
     run.log.attended.append(Attended(at, queries, keys, head_dim, scales, complete=True))
+    if all(located) and sizes.whole(queries.dims[heads_at]) == 1:
+        queries = resized(queries, len(queries.dims) + heads_at, heads)
     return with_dims(queries, (*queries.dims[:-1], values.dims[-1]), Trace(mixed=True))

@@ -16,6 +16,7 @@ from headlint.source.values import (
     Items,
     Layer,
     Null,
+    Partial,
     Size,
     Tensor,
     Unknown,
@@ -39,6 +40,8 @@ def truth(run: Execution, value: Value) -> bool | None:
     if isinstance(value, Items | Dictionary):
         items = sequences.listed(value)
         return True if any(not isinstance(item, Gap) for item in items) else None if items else False
+    if isinstance(value, Partial) and value.positional and isinstance(value.positional[0], Unknown):
+        return None  # `args.half` was taken for a tensor's method, and may be a flag.
     return None if isinstance(value, Unknown | Tensor | Imported) else not isinstance(value, Null)
 
 
