@@ -33,10 +33,9 @@ from headlint.source.values import (
 
 # The families whose attention is one of the models in the stub. Tests hold each against the real class.
 ATTENTION = {
-    **dict.fromkeys(
-        ["Llama", "Mistral", "Mixtral", "Qwen2", "Qwen2Moe", "Gemma", "Gemma2", "Granite"], "Attention"
-    ),
-    **dict.fromkeys(["Qwen3", "Qwen3Moe", "Gemma3"], "NormedAttention"),
+    **dict.fromkeys(["Llama", "Mistral", "Mixtral", "Qwen2", "Qwen2Moe", "Gemma"], "Attention"),
+    **dict.fromkeys(["Qwen3", "Qwen3Moe"], "NormedAttention"),
+    **{family: f"{family}Attention" for family in ("Gemma2", "Gemma3", "Granite")},
     "Phi3": "FusedAttention",
 }
 _LAYER = re.compile(

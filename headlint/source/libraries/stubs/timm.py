@@ -1,6 +1,6 @@
 """timm's vision transformer block, as far as its attention goes.
 
-The interpreter reads this file, and tests run it beside the real classes. headlint never imports it.
+The interpreter reads this file, and tests hold the result against the real classes. It is never imported.
 """
 
 from torch import nn

@@ -1,6 +1,6 @@
 """The layers that most decoders of transformers share, as far as their shapes go.
 
-The interpreter reads this file, and tests run it beside the real classes. headlint never imports it.
+The interpreter reads this file, and tests hold the result against the real classes. It is never imported.
 Fields that only older releases have are here too, since subclasses written for those use them.
 """
 
@@ -73,6 +73,22 @@ class NormedAttention(Attention):
     def _inputs(self, x):
         queries, keys, values = super()._inputs(x)
         return self.q_norm(queries), self.k_norm(keys), values
+
+
+class Gemma2Attention(Attention):
+    def __init__(self, config, layer_idx=None, **rest):
+        super().__init__(config, layer_idx)
+        self.scaling = config.query_pre_attn_scalar**-0.5
+
+
+class Gemma3Attention(Gemma2Attention, NormedAttention):
+    pass
+
+
+class GraniteAttention(Attention):
+    def __init__(self, config, layer_idx=None, **rest):
+        super().__init__(config, layer_idx)
+        self.scaling = config.attention_multiplier
 
 
 class FusedAttention(Attention):
