@@ -9,20 +9,26 @@ from headlint.source.values import At, Items, Size, Slice, Tensor, Value
 
 def index(run: Execution, tensor: Tensor, key: Value, at: At) -> Tensor:
     steps = sequences.exactly(key) if isinstance(key, Items) and key.kind == "tuple" else [key]
-    if steps is None:
+    if steps is None or steps.count(...) > 1:
         return shapes.blank(tensor)
+    if not all(isinstance(step, Slice | Size | None) or step is ... for step in steps):
+        return _picked(run, tensor, steps, at)
     taken = sum(step is not None and step is not ... for step in steps)
     if ... not in steps:
         steps = [*steps, ...]
     split = steps.index(...)
+    if tensor.lead and split and all(step is None for step in steps[:split]):
+        # The new axes come before those that are unknown.
+        steps, split = steps[split:], 0
+        tensor = Tensor(tensor.dims, shapes.blank().lead, tensor.trace, tensor.library)
     if tensor.lead:
         reached = sum(step is not None for step in steps[:split]) - 1 if split else -taken
         if not (found := shapes.locate(run, tensor, Size(reached if split or taken else -1))):
             return shapes.blank(tensor)
         tensor = found[0]
-    if taken > len(tensor.dims) or steps.count(...) > 1:
+    if taken > len(tensor.dims):
         return shapes.blank(tensor)
-    remaining, dims, lead = list(tensor.dims), [], tensor.lead
+    remaining, dims = list(tensor.dims), []
     for step in steps:
         if step is None:
             dims.append(Size(1))
@@ -30,19 +36,29 @@ def index(run: Execution, tensor: Tensor, key: Value, at: At) -> Tensor:
             dims += [remaining.pop(0) for _ in range(len(tensor.dims) - taken)]
         elif isinstance(step, Slice):
             dims.append(_length(run, remaining.pop(0), step, at))
-        elif isinstance(step, Size):
-            remaining.pop(0)
-        elif sum(not isinstance(one, Slice | None) and one is not ... for one in steps) > 1:
-            return shapes.blank(tensor)
         else:
-            # An index that is itself a tensor gives any number of axes, and a mask may take several.
             remaining.pop(0)
-            if len(remaining) > 1:
-                return shapes.blank(tensor)
-            dims, lead = [], shapes.blank().lead
-    return (
-        Tensor(tuple(dims), lead, tensor.trace, tensor.library) if dims or not lead else shapes.blank(tensor)
-    )
+    return shapes.with_dims(tensor, dims)
+
+
+def _picked(run: Execution, tensor: Tensor, steps: list[Value], at: At) -> Tensor:
+    """A tensor, a mask or something unknown as an index takes and gives any number of axes.
+
+    So an axis is only known to remain if a slice after that index names it.
+    """
+    *earlier, last = steps
+    if (
+        isinstance(last, Slice)
+        and tensor.dims
+        and (
+            ... in earlier
+            or (not tensor.lead and sum(step is not None for step in steps) == len(tensor.dims))
+        )
+    ):
+        return Tensor(
+            (_length(run, tensor.dims[-1], last, at),), shapes.blank().lead, tensor.trace, tensor.library
+        )
+    return shapes.blank(tensor)
 
 
 def _length(run: Execution, length: Size, part: Slice, at: At) -> Size:

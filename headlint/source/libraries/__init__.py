@@ -32,11 +32,6 @@ KNOWN = {
 }
 # A fragment, or a file that gets them from `import *`, still means these.
 _CUSTOMARY = {"torch": "torch", "nn": "torch.nn", "F": "torch.nn.functional", "math": "math", "np": "numpy"}
-_ARRAYS: dict[str, ArrayLibrary] = {
-    **dict.fromkeys(["torch", "torch.nn.functional", "torch.Tensor", "torch.functional"], "torch"),
-    **dict.fromkeys(["numpy", "jax.numpy", "jax.nn", "flax.linen", "flax.nnx", "scipy.special"], "numpy"),
-    **dict.fromkeys(["mlx.core", "mlx.nn", "mlx.core.fast"], "mlx"),
-}
 _LAYERS: dict[str, ArrayLibrary] = {
     "torch.nn": "torch",
     "flax.linen": "numpy",
@@ -73,9 +68,9 @@ def callable_at(run: Execution, path: str, call: Arguments) -> Value:
 def _modelled(path: str) -> Native | None:
     owner, _, name = path.rpartition(".")
     if found := python.FUNCTIONS.get(path.removeprefix("builtins.")) or kernels.find(path):
-        return Native(found, _ARRAYS.get(owner))
-    if owner in _ARRAYS and name in arrays.OPERATIONS:
-        return Native(arrays.OPERATIONS[name], _ARRAYS[owner])
+        return Native(found, arrays.MODULES.get(owner))
+    if operation := arrays.function(owner, name):
+        return operation
     if owner in _LAYERS and name in layers.MAKERS:
         return Native(layers.MAKERS[name], _LAYERS[owner])
     return Native(einops.FUNCTIONS[name]) if path.startswith("einops.") and name in einops.FUNCTIONS else None
@@ -87,7 +82,7 @@ def method(run: Execution, owner: Value, name: str) -> Value:
         found = arrays.member(run, owner, name)
     elif isinstance(owner, Instance | Class):
         found = transformers.member(run, owner, name)
-    elif isinstance(owner, Size) and name in arrays.KEEP_NUMBERS:
+    elif isinstance(owner, Size) and name in arrays.CASTS:
         return Partial(Native(first), (owner,))
     if found is UNSET and isinstance(owner, Instance | Layer):
         found = layers.member(owner, name)

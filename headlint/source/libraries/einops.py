@@ -16,12 +16,19 @@ FUNCTIONS = Registry()
 # One side of a pattern: each axis as the names that it is a product of.
 Side = tuple[tuple[str, ...], ...]
 _REST = ("...",)
+# `(...)`: the same axes, as one.
+_MERGED = ("...", "1")
 
 
 @lru_cache(maxsize=1024)
 def _side(text: str) -> Side:
     found = re.findall(r"\(([^()]*)\)|([^\s()]+)", text)
-    return tuple(tuple(name for name in (group or single).split() if name != "1") for group, single in found)
+    return tuple(
+        _MERGED
+        if group.strip() == "..."
+        else tuple(name for name in (group or single).split() if name != "1")
+        for group, single in found
+    )
 
 
 def _aligned(
@@ -63,12 +70,7 @@ def _built(run: Execution, side: Side, known: dict[str, Size], rest: Tensor, at:
 @FUNCTIONS("rearrange repeat reduce")
 def _rearrange(run: Execution, call: Arguments) -> Value:
     given, pattern = call.get(0, "tensor"), call.get(1, "pattern")
-    if (
-        not isinstance(pattern, str)
-        or pattern.count("->") != 1
-        or isinstance(given, Items)
-        or "(...)" in pattern
-    ):
+    if not isinstance(pattern, str) or pattern.count("->") != 1 or isinstance(given, Items):
         return Unknown()
     tensor, (left, right) = shapes.as_tensor(given), map(_side, pattern.split("->"))
     if not (aligned := _aligned(run, tensor, left)):
@@ -80,15 +82,18 @@ def _rearrange(run: Execution, call: Arguments) -> Value:
     }
     trace = tensor.trace
     for group, size in aligned[0]:
-        if len(group) == 1 and group[0] not in known:
+        known |= {name: Size(int(name)) for name in group if name.isdecimal() and len(name) < 10}
+        if not group:
+            shapes.agree(run, size, Size(1), call.at, "this pattern")
+        elif len(group) == 1 and group[0] not in known:
             known[group[0]] = size
-        elif group and sum(name not in known for name in group) < 2:
+        elif sum(name not in known for name in group) < 2:
             parts = tuple(known.get(name) or Size(-1) for name in group)
             result = shapes.reshape(run, Tensor((size,), None, trace), parts, call.at)
             known |= zip(group, result.dims, strict=True)
             trace = result.trace if group == left[-1] else trace
     built = _built(run, right, known, aligned[1], call.at)
-    if {name for group in right for name in group} - {name for group in left for name in group}:
+    if {name for group in right for name in group} - {"1", *(name for group in left for name in group)}:
         trace = trace._replace(repeated=True)
     return Tensor(built.dims, built.lead, trace, tensor.library)
 

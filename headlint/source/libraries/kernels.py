@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import NamedTuple
 
-from headlint.source import shapes
+from headlint.source import shapes, sizes
 from headlint.source.execution import Execution
 from headlint.source.libraries.registry import Modelled
 from headlint.source.values import Arguments, Value
@@ -17,10 +17,12 @@ class Layout(NamedTuple):
     # Whether it takes fewer keys than queries; or the keyword that allows it; None if that varies.
     groups: bool | str | None
     scale: str = "scale"
+    # Whether one head stands for any number, as it does in a product.
+    broadcasts: bool = False
 
 
 _KERNELS = {
-    "torch.nn.functional.scaled_dot_product_attention": Layout(-3, "enable_gqa"),
+    "torch.nn.functional.scaled_dot_product_attention": Layout(-3, "enable_gqa", broadcasts=True),
     "torch.nn.attention.flex_attention.flex_attention": Layout(-3, "enable_gqa"),
     "mlx.core.fast.scaled_dot_product_attention": Layout(-3, True),
     "mlx_lm.models.base.scaled_dot_product_attention": Layout(-3, True),
@@ -48,4 +50,8 @@ def attend(layout: Layout, run: Execution, call: Arguments) -> Value:
     scale = call.named.get(layout.scale)
     run.use(scale)
     known = groups if isinstance(groups, bool) else None
+    if known is False and not layout.broadcasts and all(len(one.dims) >= 3 for one in tensors):
+        counts = [one.dims[layout.heads_at] for one in tensors[:2]]
+        if 1 in map(sizes.whole, counts) and sizes.equal(*counts) is False:
+            run.refuse(call.at, "this attention", "equal", *counts)
     return shapes.attend(run, tensors, scale, call.at, heads_at=layout.heads_at, groups=known)

@@ -8,6 +8,7 @@ from headlint.geometry.family import Family, Stack
 from headlint.source import records, sequences, shapes, sizes
 from headlint.source.events import Naming
 from headlint.source.execution import UNSET, Execution
+from headlint.source.libraries.arrays.table import axes_in
 from headlint.source.libraries.registry import Registry, first
 from headlint.source.values import (
     Arguments,
@@ -51,12 +52,49 @@ def _dense(run: Execution, call: Arguments) -> Value:
     return Layer("linear", None, outputs, name if isinstance(name, str) else "", call.library)
 
 
+def _general(takes_inputs: bool, run: Execution, call: Arguments) -> Value:
+    """Flax's projections from and to several axes, such as heads and head size."""
+    inputs = axes_in(call.get(0, "in_features")) if takes_inputs else []
+    outputs = call.get(int(takes_inputs), "features", "out_features")
+    places = [sizes.whole(one) for one in axes_in(call.get(1 + takes_inputs, "axis", default=Size(-1)))]
+    is_plain = places == list(range(-len(places), 0)) and not {"batch_dims", "batch_axis"} & call.named.keys()
+    if (
+        not is_plain
+        or not isinstance(outputs, Size | Items)
+        or (isinstance(outputs, Items) and not sequences.exactly(outputs))
+    ):
+        return Unknown()
+    name, parts = call.named.get("name"), [shapes.dimension(run, one, call.at) for one in axes_in(outputs)]
+    source = name if isinstance(name, str) else ""
+
+    def project(run: Execution, later: Arguments) -> Value:
+        if not (found := shapes.locate(run, shapes.as_tensor(later.get(0, "inputs")), Size(-len(places)))):
+            return Unknown()
+        tensor, (start,) = found
+        for own, wanted in zip(tensor.dims[start:], inputs, strict=False):
+            if isinstance(wanted, Size) and len(inputs) == len(places):
+                shapes.agree(run, own, wanted, later.at, "this projection")
+        trace = Trace(
+            source, sizes.product(tensor.dims[start:]), sizes.product(parts), parts[-2] if parts[1:] else None
+        )
+        return shapes.with_dims(tensor, (*tensor.dims[:start], *parts), trace)
+
+    return Native(project)
+
+
+MAKERS("DenseGeneral")(partial(_general, False))
+MAKERS("LinearGeneral")(partial(_general, True))
+
+
 @MAKERS("LayerNorm RMSNorm")
 def _norm(run: Execution, call: Arguments) -> Value:
     shape = call.get(0, "normalized_shape", "dims", "num_features")
     last = sequences.item(sequences.listed(shape), -1) if isinstance(shape, Items) else shape
-    # Without weights MLX's take any size, and Flax's first argument may be an epsilon.
-    unchecked = call.library == "mlx" and call.named.get("affine") is False
+    # MLX's and Flax's take any size unless they have weights on the last axis.
+    # The first argument of linen's is an epsilon.
+    unchecked = call.library != "torch" and (
+        call.get(2, "affine", "use_scale", default=True) is not True or "feature_axes" in call.named
+    )
     if unchecked or not isinstance(last, Size | Null) or (call.library == "numpy" and not sizes.whole(last)):
         return Layer("same")
     return Layer("norm", shapes.dimension(run, last, call.at))
@@ -160,9 +198,16 @@ def _whole_attention(
     run.log.divisions.append((width, heads))
     if sizes.divides(heads, width) is False:
         run.refuse(call.at, f"`nn.{name}`", "divisible", width, heads)
-    return Layer(
-        "attention" if name.lower() == "multiheadattention" and call.library == "torch" else "same", width
-    )
+    if name == "Transformer":
+        return Partial(Native(_decoded), (Layer("norm", width),))
+    if any(key.endswith("put_dims") for key in call.named) or (call.library == "mlx" and call.positional[2:]):
+        return Unknown()
+    return Layer("attention" if name == "MultiheadAttention" else "norm", width)
+
+
+def _decoded(run: Execution, call: Arguments) -> Value:
+    """An encoder and a decoder give the shape of the target."""
+    return run.invoke(call.get(0), call.at, call.get(2, "tgt"))
 
 
 def _register(name: str, keys: tuple[str, str], **defaults: int) -> None:
@@ -180,7 +225,7 @@ _register("Transformer", ("d_model", "nhead"), d_model=512, nhead=8)
 
 
 def apply(run: Execution, layer: Layer, call: Arguments) -> Value:
-    given = call.get(0, "input", "x", "query", "src")
+    given = call.get(0, "input", "x", "query", "queries", "src", "tgt", "inputs")
     if layer.kind == "same":
         return given if isinstance(given, Tensor | Unknown) else Unknown()
     tensor = shapes.as_tensor(given)
@@ -196,10 +241,7 @@ def apply(run: Execution, layer: Layer, call: Arguments) -> Value:
         return Unknown()
     last = tensor.dims[-1]
     if layer.kind == "rotary":
-        turned, size = sizes.whole(layer.inputs), sizes.whole(last)
-        if layer.inputs and turned and size and turned > size:
-            run.refuse(call.at, "this rotary embedding", "fit", last, layer.inputs)
-        return tensor
+        return shapes.rotated(run, tensor, layer.inputs or sizes.symbol(), call.at)
     if layer.inputs:
         last = shapes.agree(
             run, last, layer.inputs, call.at, f"`{layer.name}`" if layer.name else "this layer"
