@@ -61,7 +61,11 @@ class Analysis:
         assert self._module
         definitions = roots.worth_following(self._module)
         for definition in definitions:
-            if definition.node not in self._entered and (only is None or definition.node in only):
+            # The defaults of a config are a model of their own, whatever else it is called with.
+            is_config = isinstance(definition, Class) and not roots.is_layer(definition)
+            if (is_config or definition.node not in self._entered) and (
+                only is None or definition.node in only
+            ):
                 receiver = next((cls for cls, function in patches if function is definition), None)
                 patches += self._start(definition, receiver).patches
         if only is None:

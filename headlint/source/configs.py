@@ -5,7 +5,7 @@ from __future__ import annotations
 from headlint.core.document import Key
 from headlint.geometry import table
 from headlint.geometry.models import Models
-from headlint.source import names, records
+from headlint.source import names, records, sizes
 from headlint.source.execution import Execution
 from headlint.source.interpreter import calls, objects
 from headlint.source.libraries import transformers
@@ -78,11 +78,14 @@ def accepted(run: Execution, cls: Class) -> tuple[dict[str, bool], bool]:
     return declared, any(map(transformers.is_config_base, cls.foreign_bases))
 
 
-def by_role(record: Record, key: str) -> Value:
+def by_role(record: Record, key: str, *, derive: bool = False) -> Value:
     """What a saved config states for the quantity that `key` names, however it spells it."""
     role = names.role_of(key)
     own = role and records.key_for(record, role)
-    return record.given[own] if own and isinstance(record.given[own], Size) else None
+    if own and isinstance(record.given[own], Size):
+        return record.given[own]
+    built = record.attention.head_dim if role == "head_dim" and record.attention and derive else None
+    return sizes.via(Size(built.value), None, record, key) if built else None
 
 
 def through_class(run: Execution, cls: Class, record: Record | None, *, translate: bool = False) -> Value:

@@ -8,11 +8,12 @@ from typing import Literal
 
 from headlint.core.document import Document, Key
 from headlint.geometry.models import Models
+from headlint.geometry.spellings import words
 from headlint.source import configs, names, pairing, records, sizes
 from headlint.source.execution import UNSET, Execution
 from headlint.source.interpreter import objects
 from headlint.source.libraries import transformers
-from headlint.source.panel import Panel, Released
+from headlint.source.panel import PLAIN, Panel, Released
 from headlint.source.project import Project
 from headlint.source.values import (
     Arguments,
@@ -179,11 +180,22 @@ class Encounter:
         spelt_as_saved = key in ("hidden_size", "num_attention_heads", "num_key_value_heads", "head_dim")
         if self.paired or not spelt_as_saved or names.part_of(hint) not in (None, "text"):
             return None
-        return (
-            self._from_outside(run, "guessed", None, raw=subscripted)
-            if owner.name.endswith(("config", "cfg"))
-            else None
+        if not owner.name.endswith(("config", "cfg")):
+            return None
+        return self._from_outside(
+            run, "outside" if self._is_any_models(run, owner) else "guessed", None, raw=subscripted
         )
+
+    def _is_any_models(self, run: Execution, config: Unknown) -> bool:
+        """The `.config` of a model or a layer that is handed in, in code for transformers that names no family."""
+        frame = run.frame
+        imported = [one.path for one in frame.module.variables.values() if isinstance(one, Imported)]
+        used = [path.rpartition(".")[2] for path in imported if path.partition(".")[0] == "transformers"]
+        named = [frame.module.disk.stem, *words(records.label(run.at(frame.piece.tree.body[0]), ""))]
+        named += [name for name in used if name[:1].isupper() and not name.startswith("Auto")]
+        is_handed_in = config.name == "config" and config.holder not in (None, "self")
+        is_for_one = any(names.is_model(part, self.release) for name in named for part in name.split("_"))
+        return bool(used) and (is_handed_in or config.name.startswith("hf_")) and not is_for_one
 
     def _class_in_reach(self, run: Execution, hint: str) -> Value:
         """The config class that unannotated code must mean."""
@@ -212,15 +224,13 @@ class Encounter:
         return next(iter(found.values()), None)
 
     def _own(self, run: Execution, cls: Class, hint: str) -> Value:
-        run.log.wanted.add(cls.node)
-        if (
-            (preset := self.preset)
-            and preset.cls
-            and preset.at
-            and cls.node in [one.node for one in preset.cls.lineage]
-        ):
+        run.log.wanted |= {
+            cls.node,
+            *(key for key in configs.accepted(run, cls)[0] if names.role_of(key) == "heads"),
+        }
+        if (preset := self.preset) and preset.at and (maker := _maker_of(run, preset, cls)):
             again = Arguments(preset.at, [], dict(preset.given), dict(preset.written.items()))
-            made = run.call(preset.cls, again)
+            made = run.call(maker, again)
             run.build(made) if isinstance(made, Instance) else None
             return made
         model_type = objects.member(run, cls, "model_type")
@@ -242,9 +252,20 @@ class Encounter:
             return "by role"
         return None
 
-    def saved_for(self, hint: str) -> Record | None:
-        block = self._block(hint)
-        return configs.saved(block, self.models) if block else None
+    def saved_for(self, run: Execution, cls: Class) -> Record | None:
+        """For a layer that takes its sizes one by one. One that takes KV heads is meant for grouped models."""
+        if block := self._block(cls.name):
+            return configs.saved(block, self.models)
+        required = {
+            names.role_of(key)
+            for key, has_default in configs.accepted(run, cls)[0].items()
+            if not has_default
+        }
+        if self.paired or not required >= {"heads", "kv_heads"}:
+            return None
+        config = self._from_outside(run, "outside", PLAIN, raw=True)
+        run.log.read_outside.update(filter(None, [config and config.record]))
+        return config.record if config else None
 
     def _block(self, hint: str, class_name: str = "", model_type: str | None = None) -> Key | None:
         """The part of the paired config that is meant by code with these names."""
@@ -271,6 +292,14 @@ class Encounter:
         return text if text and not any(names.role_of(key) == "heads" for key in root.value) else root
 
 
+def _maker_of(run: Execution, preset: Record, wanted: Class) -> Class | None:
+    """The class that makes a preset into the config that code wants, if it can be one."""
+    if preset.cls:
+        return preset.cls if wanted.node in [one.node for one in preset.cls.lineage] else None
+    fits = preset.kind == "mapping" and preset.given.keys() <= configs.accepted(run, wanted)[0].keys()
+    return wanted if fits else None
+
+
 def _auto_config(block: Key) -> str | None:
     reference = block["auto_map"]["AutoConfig"].value
     return reference.rpartition("--")[2] if isinstance(reference, str) else None
@@ -283,4 +312,5 @@ def _takes_heads(run: Execution, cls: Class) -> bool:
 
 def _is_config_class(run: Execution, cls: Class) -> bool:
     is_layer = any(objects.member(run, cls, name) is not UNSET for name in ("forward", "__call__"))
+    is_layer = is_layer or any(base.endswith("Module") for base in cls.foreign_bases)
     return not is_layer and _takes_heads(run, cls)

@@ -204,7 +204,10 @@ class Execution(ABC):
 
     def refuse(self, at: At, operation: str, demand: Demand, *numbers: Size) -> None:
         # An empty tensor stands for one that is left out.
-        if not self.catching and (demand == "condition" or all(size.value != 0 for size in numbers)):
+        if not self.catching and (
+            demand == "condition"
+            or not any(size.value == 0 and not sizes.origin(size).parts for size in numbers)
+        ):
             self.log.refusals.append(Refused(at, operation, demand, numbers, not self.undecided))
 
     def lacks_value(self, at: At, null: Null, *, raises: bool = True, is_absent: bool = False) -> None:

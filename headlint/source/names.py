@@ -85,7 +85,10 @@ def is_model(text: str, release: str | None) -> bool:
     return "ForCausalLM" in text or any(known.family(word) or known.family(word[:-1]) for word in first_words)
 
 
-def model_of_class(name: str) -> str | None:
-    """`Qwen3` of `Qwen3DecoderLayer`."""
+def model_of_class(name: str, release: str | None) -> str | None:
+    """`Qwen3` of `Qwen3ForCausalLM`. A layer with a name of its own may be made for any model, as a draft is."""
     match = _WHOLE_MODEL.fullmatch(name)
-    return match[1] if match and "Auto" not in name else None
+    if not match or "Auto" in name:
+        return None
+    is_part = name.endswith("Layer") and not table.load(release).model_type_of(f"{match[1]}Config")
+    return None if is_part else match[1]

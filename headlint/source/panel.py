@@ -17,6 +17,8 @@ from headlint.workspace import hub_cache
 from headlint.workspace.files import Workspace
 
 _FILE = Path(__file__).with_suffix(".toml")
+# In place of a model type: the models whose head size is width / heads.
+PLAIN = "plain"
 
 
 class Released(NamedTuple):
@@ -68,6 +70,8 @@ class Panel:
         known = self._named if self._is_chosen else built_in()
         if model_type is None:
             return [one for one in known if self._is_chosen or not one.only_for_its_family]
+        if model_type == PLAIN:
+            return [one for one in known if one.model_type == "llama" and "head_dim" not in one.document.data]
         own = [one for one in known if one.model_type == model_type]
         own.sort(key=lambda one: "head_dim" not in one.document.data)
         return own if self._is_chosen else [*own, defaults_of(model_type)]

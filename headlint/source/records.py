@@ -176,3 +176,10 @@ def frozen(record: Record) -> Record:
 def as_changed(log: Log, record: Record) -> Record:
     """As the last change left it, even if that was under a condition that could not be decided."""
     return replace(log.changed[record], open=record.open) if record in log.changed else frozen(record)
+
+
+def is_new_number(record: Record, key: str, value: Value) -> bool:
+    """Whether a constructor types one of the model's numbers itself, instead of taking it."""
+    is_typed = isinstance(value, Size) and sizes.origin(value).op == "literal" and not tags(value)
+    role = names.role_of(key)
+    return is_typed and role is not None and not key_for(record, role)

@@ -66,6 +66,14 @@ def worth_following(module: Module) -> list[Class | Function]:
     return [one for one in reversed(module.definitions) if one in chosen and not _is_excused(one)]
 
 
+def is_layer(cls: Class) -> bool:
+    """As opposed to a class that only holds numbers."""
+    methods = [node.name for node in cls.node.body if isinstance(node, Definition)]
+    return not names.is_config_class(cls.name) and any(
+        not name.startswith("__") or name == "__call__" for name in methods
+    )
+
+
 def shows_sign(definition: Class | Function) -> bool:
     return not isinstance(definition.node, ast.Lambda) and definition.frame.piece.shows_sign(definition.node)
 
@@ -116,12 +124,12 @@ def _instance(run: Execution, encounter: Encounter, cls: Class) -> Instance | No
                 call.named[name] = _for_parameter(
                     run, encounter, name, node.annotation, owner.frame, cls.name
                 )
-    saved = encounter.saved_for(cls.name)
+    saved = encounter.saved_for(run, cls)
     if saved and encounter.fit(run, cls, saved):
         saved.assumed = True
         taken = configs.accepted(run, cls)[0]
         stated = {
-            key: configs.by_role(saved, key)
+            key: configs.by_role(saved, key, derive=not has_default)
             for key, has_default in taken.items()
             if not has_default or encounter.is_named
         }

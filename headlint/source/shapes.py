@@ -118,7 +118,10 @@ def _is_whole(tensor: Tensor) -> bool:
     trace, firsts = tensor.trace, [sizes.origin(size) for size in tensor.dims]
     if trace.mixed or trace.product or trace.weights or firsts[-1].learnt == {}:
         return False
-    return not trace.heads or sizes.origin(trace.heads) is firsts[max(len(firsts) - 2, 0)]
+    shows_length = (
+        any(first.op == "symbol" and not sizes.number(first) for first in firsts[:-1]) and not trace.heads
+    )
+    return not shows_length and not (trace.heads and len(firsts) == 1)
 
 
 def agree(run: Execution, found: Size, expected: Size, at: At, operation: str) -> Size:
@@ -263,6 +266,13 @@ def join(run: Execution, tensors: Sequence[Tensor], axis: Value, at: At) -> Tens
 
 def multiply(run: Execution, left: Tensor, right: Tensor, at: At) -> Tensor:
     """`left @ right`."""
+    is_weight = len(right.dims) == (1 if right.lead else 2) and right.trace[1:] == Trace()[1:]
+    if is_weight and left.dims and not left.trace.weights and not left.trace.heads:
+        inputs = left.dims[-1] if right.lead else agree(run, left.dims[-1], right.dims[0], at, "this product")
+        outputs = sizes.symbol() if right.lead else right.dims[-1]
+        # What is not known may have a batch of its own.
+        if not right.lead or left.lead:
+            return with_dims(left, (*left.dims[:-1], outputs), Trace(right.trace.source, inputs, outputs))
     ranked = [locate(run, one, Size(-2)) for one in (left, right)]
     if not ranked[0] or not ranked[1]:
         return blank()

@@ -129,6 +129,8 @@ class Unknown:
     tensor: Tensor | None = None
     # The numbers that the call which made it was given.
     made_from: tuple[Size, ...] = ()
+    # The name of the unknown object that it is a field of.
+    holder: str | None = None
     # The text that it is in a plain run, as a flag's default. A user may give any other.
     usually: str | None = None
     # The config that it was last taken for.
@@ -148,10 +150,10 @@ class Null:
 
 @dataclass(eq=False)
 class Items:
-    """A tuple, a list, a container of layers, or the entries of a dict."""
+    """A tuple, a list, a container of layers, the entries of a dict, or a range."""
 
     items: tuple[Value | Gap, ...]
-    kind: Literal["tuple", "list", "layers", "entries"] = "tuple"
+    kind: Literal["tuple", "list", "layers", "entries", "range"] = "tuple"
     # The length and the part size of a split, which decided how many there are.
     cut: tuple[Size, Size] | None = None
 

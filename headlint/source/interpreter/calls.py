@@ -121,7 +121,7 @@ def _bind(run: Execution, node: Signature, call: Arguments, record: Record | Non
             value = run.evaluate(default) if default and value is UNSET else value
         if record and (index or not frame.receiver):
             written = None if which is None else call.written(which)
-            if default and which is None and isinstance(call.at.node, ast.ClassDef):
+            if default and which is None and _shows_defaults(call, record):
                 written = Written(At(frame, parameter), At(frame, default))
             value = records.enter(record, name, value, written)
         variables[name] = value
@@ -134,6 +134,14 @@ def _bind(run: Execution, node: Signature, call: Arguments, record: Record | Non
             named = {key: records.enter(record, key, value, places.get(key)) for key, value in named.items()}
         variables[spec.kwarg.arg] = Dictionary(named, places, "spare" if call.rest == "unseen" else call.rest)
     frame.variables.update(variables)
+
+
+def _shows_defaults(call: Arguments, record: Record) -> bool:
+    """Whether the defaults are all the geometry that there is, so that a finding belongs at them."""
+    if isinstance(call.at.node, ast.ClassDef):
+        return True
+    numbers = [*call.positional, *(value for key, value in call.named.items() if names.role_of(key))]
+    return record.kind == "call" and not any(isinstance(one, Size | Unknown) for one in numbers)
 
 
 def _unsupplied(name: str, call: Arguments) -> Value:
@@ -164,6 +172,12 @@ def build(run: Execution, instance: Instance) -> None:
     run.log.instances.append(instance)
     maker = next((one for one in cls.lineage if "__init__" in one.members or _is_data_class(one)), None)
     with_self = Arguments(call.at, [instance, *call.positional], call.named, call.places, call.rest)
+    for owner in cls.lineage[::-1]:
+        for node in owner.node.body:
+            if isinstance(node, ast.Assign) and names.role_of(name := getattr(node.targets[0], "id", "")):
+                written = Written(At(owner.frame, node.targets[0]), At(owner.frame, node.value))
+                if isinstance(value := owner.members.get(name), Size):
+                    run.store(instance.fields, name, records.enter(record, name, value, written))
     run.building.append(instance)
     try:
         if maker and isinstance(initialiser := maker.members.get("__init__"), Function):
@@ -201,7 +215,7 @@ def _fill_fields(run: Execution, instance: Instance, call: Arguments, record: Re
             value = call.positional[index] if isinstance(which, int) else named.pop(name)
         elif (value := _unsupplied(name, call)) is UNSET:
             value = objects.member(run, instance.cls, name)
-            if node.value and isinstance(call.at.node, ast.ClassDef):
+            if node.value and _shows_defaults(call, record):
                 written = Written(At(owner.frame, node.target), At(owner.frame, node.value))
         run.store(
             instance.fields,

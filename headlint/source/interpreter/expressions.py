@@ -32,6 +32,7 @@ from headlint.source.values import (
 
 # A longer loop is followed for its first item only.
 MOST_PASSES = 16
+_PASSES = {"entries": sequences.LONGEST, "range": 3, "list": 8}
 
 
 def evaluate(run: Execution, node: ast.expr) -> Value:
@@ -84,6 +85,8 @@ def _attribute(run: Execution, node: ast.Attribute) -> Value:
     if type(owner) is Unknown and node.attr not in owner.fields:
         owner = run.surroundings.config_behind(run, owner, node.attr) or owner
     found = run.attribute(owner, node.attr, at)
+    if type(found) is Null and found.record is getattr(owner, "record", None) and not found.skipped:
+        found = Null(found.record, found.key)
     if found is not UNSET:
         return _passed(run, found, node)
     if run.catching:
@@ -208,6 +211,7 @@ def _comprehension(
     run: Execution, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 ) -> Value:
     outer, made = run.frame, list[Value | Gap]()
+    is_cheap = len(node.generators) == 1 and isinstance(getattr(node, "elt", None), ast.Name | ast.Constant)
 
     def loop(generators: Sequence[ast.comprehension]) -> None:
         if not generators:
@@ -215,7 +219,7 @@ def _comprehension(
             values = [evaluate(run, part) for part in parts]
             made.append(Items(tuple(values)) if values[1:] else values[0])
             return
-        passes, has_more = passes_over(evaluate(run, generators[0].iter))
+        passes, has_more = passes_over(evaluate(run, generators[0].iter), is_cheap=is_cheap)
         if not passes and has_more:
             made.append(Gap())
         for item in passes or [Unknown()] * has_more:
@@ -238,11 +242,11 @@ def _comprehension(
     return Dictionary(dict(pairs), rest="closed" if len(pairs) == len(made) else "open")
 
 
-def passes_over(value: Value) -> tuple[list[Value], bool]:
+def passes_over(value: Value, *, is_cheap: bool = False) -> tuple[list[Value], bool]:
     """The items that a loop is followed for, and whether it has more."""
     items = iterated(value)
     known = sequences.leading(items)
-    most = sequences.LONGEST if isinstance(value, Items) and value.kind == "entries" else MOST_PASSES
+    most = sequences.LONGEST if is_cheap else _PASSES.get(getattr(value, "kind", ""), MOST_PASSES)
     return (known, False) if len(known) == len(items) <= most else (known[:1], True)
 
 

@@ -83,7 +83,7 @@ def attribute(run: Execution, owner: Value, name: str, at: At) -> Value:
         return operators.entry(run, owner, name, at)
     if not isinstance(owner, Unknown):
         return Unknown(name)
-    return owner.fields.setdefault(name, Unknown(name))
+    return owner.fields.setdefault(name, Unknown(name, holder=owner.name))
 
 
 def _inherited(run: Execution, owner: Instance | Class, name: str) -> Value:
@@ -138,6 +138,8 @@ def set_attribute(run: Execution, owner: Value, name: str, value: Value, written
         name = _canonical(run, owner, name)
         if owner.record and run.frame.receiver is not owner:
             value = records.change(run, owner.record, name, value, written, owner.fields.get(name))
+        elif owner.record and owner in run.building and records.is_new_number(owner.record, name, value):
+            value = records.enter(owner.record, name, value, written)
         run.store(owner.fields, name, value)
         if (record := owner.record) and record.changed and record.kind in ("saved", "library"):
             run.log.changed[record] = records.frozen(record)

@@ -316,7 +316,9 @@ def _define(run: Execution, node: Definition | ast.ClassDef) -> Flow:
     run.store(frame.variables, node.name, made)
     if not frame.outer:
         frame.module.definitions.append(made)
-        frame.module.implements = names.model_of_class(node.name) or frame.module.implements
+        frame.module.implements = (
+            names.model_of_class(node.name, run.surroundings.release) or frame.module.implements
+        )
     elif frame.function:
         run.log.closures.append(made)
     return None

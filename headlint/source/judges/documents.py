@@ -62,8 +62,9 @@ def _is_loaded(record: Record) -> bool:
 
 
 def _literals(record: Record, evidence: Evidence) -> frozenset[Typed]:
-    found = (typed(record.given.get(evidence.key(record, role) or "")) for role in _SIZING_ROLES)
-    return frozenset(filter(None, found))
+    given = (record.given.get(evidence.key(record, role) or "") for role in _SIZING_ROLES)
+    own = (one for one in given if isinstance(one, Size) and not records.behind(*sizes.origin(one).parts))
+    return frozenset(filter(None, map(typed, own)))
 
 
 def _own_numbers(record: Record, evidence: Evidence) -> Iterator[At]:
@@ -178,7 +179,8 @@ def family_of(
         is_count = type(value) is int and value > 0
         # Code has its own conventions for 0, -1 and lists, which only a known loader could refuse.
         is_unset = role in ("kv_heads", "head_dim") and (value is None or type(value) is int)
-        if key in record.written and not is_count and is_unset:
+        is_replaced = role == "head_dim" and plain(_final(record, key)) != value
+        if key in record.written and is_unset and (is_replaced or not is_count):
             value = plain(_final(record, key))
             is_count, is_unset = (
                 False,
@@ -215,7 +217,7 @@ def family_of(
         {role: (key,) for role, key in keys.items()},
         defaults=defaults,
         needs=proven,
-        rotary="even-rotary" in needs,
+        rotary="even-rotary" in needs or (not formed and isinstance(given.get("rope_theta"), Size)),
     )
     name = record.cls.name if record.cls else ""
     return Family(name, [stack], f"`{name}`" if name else "the code" if proven else "", complete=complete)

@@ -42,7 +42,11 @@ class Evidence:
 
     def key(self, record: Record, role: Role) -> str | None:
         found = self.roles.get(_identity(record), {}).get(role)
-        return found if found in record.given else records.key_for(record, role)
+        if found in record.given:
+            return found
+        # The presets of one table spell their keys alike, and only some were followed.
+        learnt = (one.get(role) for one in self.roles.values() if record.kind == "mapping")
+        return records.key_for(record, role) or next((key for key in learnt if key in record.given), None)
 
     def observe(self, log: Log) -> None:
         for attended in log.attended:

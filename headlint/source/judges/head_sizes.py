@@ -10,7 +10,7 @@ from headlint.source import names, records, sizes
 from headlint.source.events import Fallback, Log, NoValue
 from headlint.source.judges import quantities, rewrites
 from headlint.source.site import Holds, Site, Use
-from headlint.source.values import At, Frame, Size
+from headlint.source.values import At, Frame, Instance, Size
 
 _USES: dict[Role | None, Use] = {"head_dim": "head size", "kv_heads": "KV heads"}
 # Each site, with the size that is wrong there.
@@ -142,7 +142,14 @@ def _no_value(missing: NoValue) -> Found:
     model = quantities.model_of(found)
     if missing.is_absent and record.origin == "guessed":  # It only shows that the guess was wrong.
         return
-    if record.assumed and not record.block and not null.skipped:  # The class's own default is a placeholder.
+    # A layer may be built only for configs that do not leave it at its default.
+    if (
+        record.assumed
+        and not record.block
+        and not null.skipped
+        and isinstance(at.frame.receiver, Instance)
+        and at.frame.receiver.record is not record
+    ):
         return
     if not model.heads or (role == "head_dim" and not model.width):
         return

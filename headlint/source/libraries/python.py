@@ -33,8 +33,6 @@ from headlint.source.values import (
 
 FUNCTIONS = Registry()
 
-# Of a longer range only the first number is followed.
-_LONGEST_RANGE = 3
 _TYPES: dict[type, str] = {
     str: "str",
     Tensor: "Tensor",
@@ -186,9 +184,7 @@ def _range(run: Execution, call: Arguments) -> Value:
         return Items((Size(0), Gap()) if len(call.positional) == 1 else (Gap(),))
     run.log.operands += [one for one in call.positional if isinstance(one, Size)]
     numbers = range(*bounds)
-    if numbers[_LONGEST_RANGE:]:
-        return Items((Size(numbers[0]), Gap()))
-    return Items(tuple(map(Size, numbers)))
+    return Items(sequences.bounded(map(Size, numbers[: sequences.LONGEST + 1])), "range")
 
 
 @FUNCTIONS("tuple")
@@ -225,7 +221,11 @@ def _zip(run: Execution, call: Arguments) -> Value:
 def _enumerate(run: Execution, call: Arguments) -> Value:
     start = sizes.whole(call.get(1, "start", default=Size(0))) or 0
     rows = enumerate(_zipped([expressions.iterated(call.get(0))]), start)
-    return Items(tuple(row if isinstance(row, Gap) else Items((Size(n), *row)) for n, row in rows))
+    kind = getattr(call.get(0), "kind", "tuple")
+    return Items(
+        tuple(row if isinstance(row, Gap) else Items((Size(n), *row)) for n, row in rows),
+        "range" if kind == "range" else "tuple",
+    )
 
 
 @FUNCTIONS("map")
