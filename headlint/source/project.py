@@ -18,6 +18,7 @@ from headlint.source.values import Arguments, Class, Frame, Imported, Module, Re
 from headlint.workspace.files import Workspace
 
 _STUBS = Path(libraries.__file__).with_name("stubs")
+_SHARED_BY_MODELS = ("configuration_utils", "modeling_utils", "modeling_layers")
 _MOST_PARENTS = 8
 _MOST_HOPS = 8
 _MOST_MODULES = 1500
@@ -89,7 +90,11 @@ class Project:
             if found is not UNSET:
                 return found
         disk = self._found(path, folder)
-        return (disk and self.module(disk)) or Imported(path)
+        # A model's files keep their relative imports when they are copied out of transformers.
+        is_copied = owner.startswith("...") and owner.lstrip(".") in _SHARED_BY_MODELS
+        return (disk and self.module(disk)) or Imported(
+            f"transformers.{path.lstrip('.')}" if is_copied else path
+        )
 
     def exported(self, module: Module, name: str) -> Value:
         found = self._exported(module, name, 0)

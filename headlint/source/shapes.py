@@ -118,10 +118,11 @@ def _is_whole(tensor: Tensor) -> bool:
     trace, firsts = tensor.trace, [sizes.origin(size) for size in tensor.dims]
     if trace.mixed or trace.product or trace.weights or firsts[-1].learnt == {}:
         return False
-    shows_length = (
-        any(first.op == "symbol" and not sizes.number(first) for first in firsts[:-1]) and not trace.heads
+    # An axis that nothing is known of may be the batch or the length already.
+    is_sized = (
+        sizes.number(size) or any(one.record for one in sizes.history(size)) for size in tensor.dims[:-1]
     )
-    return not shows_length and not (trace.heads and len(firsts) == 1)
+    return all(is_sized) and not (trace.heads and len(firsts) == 1)
 
 
 def agree(run: Execution, found: Size, expected: Size, at: At, operation: str) -> Size:
@@ -184,7 +185,10 @@ def reshape(run: Execution, tensor: Tensor, shape: sequences.Run, at: At) -> Ten
     if tensor.lead and tensor.lead is not target.lead:
         # A shape that starts with the tensor's own first axes shows how many it has.
         front = [tensor.lead.learnt.get(index) for index in range(2)]
-        if len(target.dims) > 2 and [sizes.origin(size) for size in target.dims[:2]] == front:
+        is_recut = (
+            len(target.dims) > 2 and not sizes.equal(tensor.dims[-1], target.dims[-1]) and _is_whole(tensor)
+        )
+        if is_recut and [sizes.origin(size) for size in target.dims[:2]] == front:
             tensor = with_rank(run, tensor, 2 + len(tensor.dims)) or tensor
     dims = list(target.dims)
     free = next((index for index, size in enumerate(dims) if size.value == -1), None)

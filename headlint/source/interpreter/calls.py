@@ -241,7 +241,9 @@ def call_instance(run: Execution, instance: Instance, call: Arguments) -> Value:
     for name in ("__call__", "forward"):
         if instance.cls and objects.member(run, instance.cls, name) is not UNSET:
             return run.call(run.attribute(instance, name, call.at), call)
-    return call_unknown(run, Unknown(), call)
+    run.build(instance)
+    inherited = run.method(instance, "forward")
+    return call_unknown(run, Unknown(), call) if inherited is UNSET else run.call(inherited, call)
 
 
 def call_sequence(run: Execution, layers: Items, call: Arguments) -> Value:

@@ -93,7 +93,7 @@ def _inherited(run: Execution, owner: Instance | Class, name: str) -> Value:
 
 def _of_instance(run: Execution, owner: Instance, name: str, at: At) -> Value:
     run.build(owner)
-    name = _canonical(run, owner, name)
+    name = canonical(run, owner, name)
     if owner.record:
         run.consult(owner.record, name)
     if name in owner.fields:
@@ -111,7 +111,7 @@ def _of_instance(run: Execution, owner: Instance, name: str, at: At) -> Value:
     return UNSET
 
 
-def _canonical(run: Execution, owner: Instance, name: str) -> str:
+def canonical(run: Execution, owner: Instance, name: str) -> str:
     """transformers' config classes can give a key a second name."""
     aliases = member(run, owner.cls, "attribute_map") if owner.cls and owner.cls.foreign_bases else None
     other = aliases.entries.get(name) if isinstance(aliases, Dictionary) else None
@@ -135,7 +135,7 @@ def set_attribute(run: Execution, owner: Value, name: str, value: Value, written
         value.name = name
     if isinstance(owner, Instance):
         run.build(owner)
-        name = _canonical(run, owner, name)
+        name = canonical(run, owner, name)
         if owner.record and run.frame.receiver is not owner:
             value = records.change(run, owner.record, name, value, written, owner.fields.get(name))
         elif owner.record and owner in run.building and records.is_new_number(owner.record, name, value):

@@ -116,7 +116,7 @@ def site_for(refusal: Refused, mends: list[Mend], inside: Attentive) -> Site | N
     text = mend.text
     if use == "head size":
         text = rewrites.head_size(mend.at, found) or text
-    subject = refusal.operation if use != "shape" else ""
+    subject = refusal.operation if refusal.operation.startswith("`") else "this"
     site = quantities.site(
         mend.at,
         use,

@@ -6,6 +6,7 @@ A cache, an estimate or a saved weight meets no attention, so only its name says
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 
 from headlint.source import names, records, sequences, shapes, sizes
@@ -14,7 +15,7 @@ from headlint.source.interpreter import calls
 from headlint.source.judges import quantities, rewrites
 from headlint.source.judges.head_sizes import Found, is_quotient
 from headlint.source.site import Holds
-from headlint.source.values import At, Instance, Items, Layer, Size, Tensor, Trace, Unknown, Value
+from headlint.source.values import At, Class, Instance, Items, Layer, Size, Tensor, Trace, Unknown, Value
 
 _KEYS_AND_VALUES = ("k", "v", "kv")
 
@@ -48,13 +49,31 @@ def _named(naming: Naming, is_proven: bool) -> Found:
     elif (
         stream
         and not is_proven
-        and not (owner and "Cross" in owner.name)
+        and not (owner and _is_apart(owner))
         and (ends := _ends(value, is_projection="proj" in name or stream != "out"))
     ):
         if stream in _KEYS_AND_VALUES or (stream == "qkv" and isinstance(value, Layer)):
             yield from _keys([ends[1]], subject, is_whole=True)
         elif stream in ("q", "out"):
             yield from _all_heads(ends[stream == "q"], subject)
+
+
+def _is_apart(layer: Class) -> bool:
+    """Whether it has no KV heads in a file where another layer does, so that it is another kind of layer."""
+
+    def knows_groups(cls: Class) -> bool:
+        piece = cls.frame.piece
+        return any(
+            names.role_of(word) == "kv_heads"
+            for word in re.findall(r"\w+", piece.code[slice(*piece.lines_of(cls.node))])
+        )
+
+    others = (
+        one
+        for one in layer.frame.module.definitions
+        if isinstance(one, Class) and not names.is_config_class(one.name)
+    )
+    return not knows_groups(layer) and any(map(knows_groups, others))
 
 
 def _shapes_in(value: Value, depth: int = 0) -> Iterator[Sequence[Size]]:

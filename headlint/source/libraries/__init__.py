@@ -39,6 +39,7 @@ _LAYERS: dict[str, ArrayLibrary] = {
     "mlx.nn": "mlx",
 }
 _PLAIN_BASES = ("Module", "object", "ABC", "NamedTuple", "Generic", "BaseModel", "GradientCheckpointingLayer")
+_BASE = "<base>"
 _CONSTANTS: dict[str, Value] = {"numpy.newaxis": None, "jax.numpy.newaxis": None, "mlx.core.newaxis": None}
 
 
@@ -84,9 +85,22 @@ def method(run: Execution, owner: Value, name: str) -> Value:
         found = transformers.member(run, owner, name)
     elif isinstance(owner, Size) and name in arrays.CASTS:
         return Partial(Native(first), (owner,))
+    if found is UNSET and isinstance(owner, Instance) and owner.cls:
+        found = _of_library_base(run, owner, owner.cls, name)
     if found is UNSET and isinstance(owner, Instance | Layer):
         found = layers.member(owner, name)
     return containers.member(owner, name) if found is UNSET else found
+
+
+def _of_library_base(run: Execution, instance: Instance, cls: Class, name: str) -> Value:
+    """A subclass of a library's layer holds that layer, and has its members."""
+    base = next((path for path in cls.foreign_bases if path.rpartition(".")[0] in _LAYERS), "")
+    if not (maker := base and _modelled(base)):
+        return UNSET
+    if name == "__init__":
+        return Native(lambda run, call: run.store(instance.fields, _BASE, run.call(maker, call)))
+    layer = instance.fields.get(_BASE, UNSET)
+    return layer if layer is UNSET or name in ("forward", "__call__") else method(run, layer, name)
 
 
 def knows_base(path: str) -> bool:

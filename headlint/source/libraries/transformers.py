@@ -222,7 +222,7 @@ def _initialise(run: Execution, call: Arguments) -> Value:
     config = call.get(0)
     assert isinstance(config, Instance)
     for key, value in call.named.items():
-        run.store(config.fields, key, value)
+        run.store(config.fields, objects.canonical(run, config, key), value)
     config.open |= call.rest != "closed" or len(call.positional) > 1
     families = (family_at(run, base) for base in (config.cls.foreign_bases if config.cls else ()))
     if config.record and (family := next(filter(None, families), None)):
