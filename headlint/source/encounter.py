@@ -65,7 +65,7 @@ class Encounter:
     def stub(self, name: str) -> Module:
         return self.project.stub(name)
 
-    def is_urgent(self, cls: Class, arguments: Arguments) -> bool:
+    def is_urgent(self, run: Execution, cls: Class, arguments: Arguments) -> bool:
         given = [*arguments.positional, *arguments.named.values()]
         holders = [one.record for one in given if isinstance(one, Instance | Dictionary) and one.record]
         bears_on_heads = (
@@ -74,7 +74,7 @@ class Encounter:
             or any(names.role_of(key) in names.HEAD_ROLES for key in arguments.named)
             or any(isinstance(one, Size) and records.role_of(one) == "heads" for one in given)
         )
-        if not bears_on_heads:
+        if not bears_on_heads or not _is_ours(run, cls, given, holders):
             return False
         numbers = [sizes.origin(one) for one in given if isinstance(one, Size)]
         signature = (
@@ -290,6 +290,23 @@ class Encounter:
             return None  # The config names another class.
         text = next((child for child in children if names.part_of(child.name) == "text"), None)
         return text if text and not any(names.role_of(key) == "heads" for key in root.value) else root
+
+
+def _is_ours(run: Execution, cls: Class, given: list[Value], holders: list[Record]) -> bool:
+    """Another file's class with another file's numbers is judged when those files are checked."""
+    if any(one.frame.module.disk == run.home for one in cls.lineage):
+        return True
+    if any(
+        one.changed or one.origin == "outside" or (one.block and not one.assumed and not one.cls)
+        for one in holders
+    ):
+        return True
+    values = [*given, *(value for one in holders for key, value in one.given.items() if names.role_of(key))]
+    numbers = [one for one in values if isinstance(one, Size)]
+    is_passed = any(
+        one.at and one.at.frame.module.disk == run.home for one in (*sizes.history(*numbers), *holders)
+    )
+    return is_passed or any(one.at and one.at.frame.call and not one.assumed for one in holders)
 
 
 def _maker_of(run: Execution, preset: Record, wanted: Class) -> Class | None:

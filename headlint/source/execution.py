@@ -69,7 +69,7 @@ class Surroundings(Protocol):
     def stand_in(self, run: Execution, record: Record, key: str) -> Value:
         """For a key that a config lacks: its own spelling of the same quantity, or `UNSET`."""
 
-    def is_urgent(self, cls: Class, arguments: Arguments) -> bool:
+    def is_urgent(self, run: Execution, cls: Class, arguments: Arguments) -> bool:
         """Whether a constructor is worth following before anything asks for the instance's fields."""
 
 

@@ -125,7 +125,7 @@ class Project:
     def stand_in(self, run: Execution, record: Record, key: str) -> Value:
         return Unknown(key)
 
-    def is_urgent(self, cls: Class, arguments: Arguments) -> bool:
+    def is_urgent(self, run: Execution, cls: Class, arguments: Arguments) -> bool:
         return not self._lazy
 
 
@@ -134,6 +134,8 @@ def _as_library(path: str, folder: Path) -> str | None:
     if not path.startswith("."):
         return path if path.partition(".")[0] in libraries.KNOWN else None
     dots = len(path) - len(path.lstrip("."))
+    if path.startswith("..auto.") and folder.parts[-3:-1] == ("transformers", "models"):
+        return f"transformers.{path.rpartition('.')[2]}"
     is_shared = dots > 1 and len(folder.parts) >= dots and folder.parts[-dots] == "transformers"
     return f"transformers.{path[dots:]}" if is_shared and not path[dots:].startswith("models.") else None
 

@@ -27,6 +27,10 @@ from headlint.source.values import (
 
 _FORWARD = ("forward", "__call__")
 _CONSTRUCTORS = ("__init__", "__post_init__", "setup")
+# Code further up that has none of these only hands on the config that it is given.
+_BRINGS_NUMBERS = re.compile(
+    r"[=(,] ?\d\d|_config\b|Config[(.]|Args[(.]|config\.\w+_(?:size|dim)[,)]\s*+config|from_pretrained"
+)
 _CALLED = re.compile(r"\b[A-Za-z_]\w*+(?=[(,).\]\n])")
 
 
@@ -60,7 +64,7 @@ def worth_following(module: Module) -> list[Class | Function]:
     chosen = set(found)
     for one in found:
         for user in users.pop(one.name, ()):
-            if user not in chosen:
+            if user not in chosen and (shows_sign(one) or _BRINGS_NUMBERS.search(_code(user))):
                 chosen.add(user)
                 found.append(user)
     return [one for one in reversed(module.definitions) if one in chosen and not _is_excused(one)]

@@ -155,7 +155,7 @@ def construct(run: Execution, cls: Class, call: Arguments) -> Instance:
     caller = run.frame.receiver
     instance = Instance(cls, pending=call, parent=caller if isinstance(caller, Instance) else None)
     instance.open = not all(map(run.knows_base, cls.foreign_bases))
-    if not run.astray and run.surroundings.is_urgent(cls, call):
+    if not run.astray and run.surroundings.is_urgent(run, cls, call):
         build(run, instance)
     return instance
 

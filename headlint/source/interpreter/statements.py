@@ -30,6 +30,8 @@ from headlint.source.values import (
 )
 
 _ARRAY_LIBRARIES: dict[str, ArrayLibrary] = {"jax": "numpy", "flax": "numpy", "mlx": "mlx"}
+# A longer constant with no sign of attention, such as a vocabulary, is not read.
+_LONGEST_TABLE = 40
 _NAMEABLE = (Size, Tensor, Layer, Items, Unknown)
 
 
@@ -88,7 +90,10 @@ def _unpack(run: Execution, target: ast.Tuple | ast.List, value: Value, source: 
 
 def _assignment(run: Execution, node: ast.Assign | ast.AnnAssign) -> Flow:
     if node.value:
-        value = evaluate(run, node.value)
+        is_table = (node.end_lineno or 0) - node.lineno > _LONGEST_TABLE and not run.frame.piece.shows_sign(
+            node
+        )
+        value = Unknown() if is_table and not run.frame.function else evaluate(run, node.value)
         for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
             assign(run, target, value, node.value)
     return None

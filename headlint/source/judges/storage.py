@@ -6,8 +6,8 @@ A cache, an estimate or a saved weight meets no attention, so only its name says
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from headlint.source import names, records, sequences, shapes, sizes
 from headlint.source.events import Log, Naming, Recut
@@ -58,15 +58,13 @@ def _named(naming: Naming, is_proven: bool) -> Found:
             yield from _all_heads(ends[stream == "q"], subject)
 
 
+@lru_cache(maxsize=16)
 def _is_apart(layer: Class) -> bool:
     """Whether it has no KV heads in a file where another layer does, so that it is another kind of layer."""
 
     def knows_groups(cls: Class) -> bool:
         piece = cls.frame.piece
-        return any(
-            names.role_of(word) == "kv_heads"
-            for word in re.findall(r"\w+", piece.code[slice(*piece.lines_of(cls.node))])
-        )
+        return bool(names.KV_HEADS.search(piece.code, *piece.lines_of(cls.node)))
 
     others = (
         one
