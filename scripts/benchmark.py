@@ -1,7 +1,7 @@
 """Time headlint and its peers side by side, as whole processes, with peak memory.
 
 pip install -e '.[dev,measure]' check-jsonschema
-python scripts/benchmark.py
+python scripts/benchmark.py --checkout path/to/Megatron-LM
 """
 
 from __future__ import annotations
@@ -40,7 +40,7 @@ class Cost(NamedTuple):
 
 def cost(command: list[str], folder: Path) -> Cost:
     start = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start
     process.returncode = os.waitstatus_to_exitcode(status)
@@ -72,10 +72,18 @@ def write_configs(folder: Path, count: int) -> None:
         (folder / str(number) / "config.json").write_text(json.dumps(config, indent=2))
 
 
+def write_functions(file: Path, count: int) -> None:
+    """Each is tried against the released models, and has a fault for one."""
+    body = "    return x.view(-1, config.hidden_size // config.num_attention_heads)\n"
+    file.write_text("".join(f"def split{number}(config, x):\n{body}" for number in range(count)))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3, help="the short run gets five times as many")
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--checkout", type=Path, action="append", default=[], help="also timed against ruff")
+    arguments = parser.parse_args()
+    rounds = arguments.rounds
     spec = importlib.util.find_spec("transformers")
     if spec is None or spec.origin is None:
         sys.exit("transformers is not installed")
@@ -94,10 +102,19 @@ def main() -> None:
         schema = str(CHECKOUT / "schemas/model-config.schema.json")
         validate = [str(TOOLS / "check-jsonschema"), "--schemafile", schema, "config.json"]
         load = [sys.executable, "-c", "import transformers; transformers.AutoConfig.from_pretrained('.')"]
-        ruff = [str(TOOLS / "ruff"), "check", "--isolated", "--no-cache", "--no-respect-gitignore", library]
+        ruff = [str(TOOLS / "ruff"), "check", "--isolated", "--no-cache", "--no-respect-gitignore"]
+        write_functions(folder / "short.py", 200)
+        write_functions(folder / "long.py", 2_000)
         compare("one clean config", one, "`check-jsonschema`", validate, folder, 5 * rounds)
         compare("one clean config", one, "`AutoConfig.from_pretrained`", load, folder, rounds)
-        compare("transformers' source", [*HEADLINT, library], "`ruff check --no-cache`", ruff, folder, rounds)
+        llama = [*HEADLINT, f"{library}/models/llama/modeling_llama.py"]
+        compare("one modelling file", llama, "`check-jsonschema`, one config", validate, folder, 5 * rounds)
+        sources = {"transformers' source": library} | {
+            one.name: str(one.resolve()) for one in arguments.checkout
+        }
+        for name, path in sources.items():
+            compare(name, [*HEADLINT, path], "`ruff check --no-cache`", [*ruff, path], folder, rounds)
+        compare("2,000 functions", [*HEADLINT, "long.py"], "200", [*HEADLINT, "short.py"], folder, rounds)
         compare("10,000 configs", [*HEADLINT, "many"], "1,000 configs", [*HEADLINT, "few"], folder, rounds)
 
 

@@ -62,7 +62,7 @@ class Analysis:
         definitions = roots.worth_following(self._module)
         for definition in definitions:
             # The defaults of a config are a model of their own, whatever else it is called with.
-            is_config = isinstance(definition, Class) and not roots.is_layer(definition)
+            is_config = isinstance(definition, Class) and roots.holds_numbers(definition)
             if (is_config or definition.node not in self._entered) and (
                 only is None or definition.node in only
             ):

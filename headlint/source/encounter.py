@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -15,10 +17,12 @@ from headlint.source.interpreter import objects
 from headlint.source.libraries import transformers
 from headlint.source.panel import PLAIN, Panel, Released
 from headlint.source.project import Project
+from headlint.source.syntax.pieces import Piece
 from headlint.source.values import (
     Arguments,
     Class,
     Dictionary,
+    Frame,
     Imported,
     Instance,
     Module,
@@ -117,6 +121,9 @@ class Encounter:
     def _from_outside(
         self, run: Execution, origin: Literal["outside", "guessed"], model_type: str | None, *, raw: bool
     ) -> Config | None:
+        # A whole model that knows of no KV heads was written for checkpoints of its own.
+        if run.frame.module.implements and not names.KV_HEADS.search(_whole(run.frame).code):
+            return None
         if not model_type and (model := run.frame.module.implements):
             if not (family := transformers.family_at(run, f"transformers.{model}Config")):
                 return None
@@ -182,20 +189,31 @@ class Encounter:
             return None
         if not owner.name.endswith(("config", "cfg")):
             return None
-        return self._from_outside(
-            run, "outside" if self._is_any_models(run, owner) else "guessed", None, raw=subscripted
-        )
+        places = [*frame.module.disk.parts[-3:], hint]
+        if any(names.is_model(word, self.release) for place in places for word in re.split(r"[\W_]", place)):
+            return None  # It is meant for one family.
+        origin: Literal["outside", "guessed"] = "outside" if self._is_any_models(frame, owner) else "guessed"
+        return self._from_outside(run, origin, None, raw=subscripted)
 
-    def _is_any_models(self, run: Execution, config: Unknown) -> bool:
-        """The `.config` of a model or a layer that is handed in, in code for transformers that names no family."""
-        frame = run.frame
+    def _is_any_models(self, frame: Frame, config: Unknown) -> bool:
+        """The `.config` of a model or layer that is handed to code for transformers that names no family."""
         imported = [one.path for one in frame.module.variables.values() if isinstance(one, Imported)]
         used = [path.rpartition(".")[2] for path in imported if path.partition(".")[0] == "transformers"]
-        named = [frame.module.disk.stem, *words(records.label(run.at(frame.piece.tree.body[0]), ""))]
-        named += [name for name in used if name[:1].isupper() and not name.startswith("Auto")]
-        is_handed_in = config.name == "config" and config.holder not in (None, "self")
-        is_for_one = any(names.is_model(part, self.release) for name in named for part in name.split("_"))
-        return bool(used) and (is_handed_in or config.name.startswith("hf_")) and not is_for_one
+        classes = [name for name in used if name[:1].isupper() and not name.startswith("Auto")]
+        if not used or any(names.is_model(words(name)[0], self.release) for name in classes):
+            return False
+        # Its callers were not seen to get here, so they may choose it by the model.
+        is_root = frame.function and frame.call and not isinstance(frame.call.node, ast.Call)
+        if (
+            is_root
+            and frame.function
+            and not frame.function.owner
+            and frame.function.frame.piece.calls[frame.function.name] > 1
+        ):
+            return False
+        return (config.name == "config" and config.holder not in (None, "self")) or config.name.startswith(
+            "hf_"
+        )
 
     def _class_in_reach(self, run: Execution, hint: str) -> Value:
         """The config class that unannotated code must mean."""
@@ -253,7 +271,7 @@ class Encounter:
         return None
 
     def saved_for(self, run: Execution, cls: Class) -> Record | None:
-        """For a layer that takes its sizes one by one. One that takes KV heads is meant for grouped models."""
+        """For a layer that takes its sizes one by one. One with KV heads is meant for grouped models."""
         if block := self._block(cls.name):
             return configs.saved(block, self.models)
         required = {
@@ -264,8 +282,10 @@ class Encounter:
         if self.paired or not required >= {"heads", "kv_heads"}:
             return None
         config = self._from_outside(run, "outside", PLAIN, raw=True)
-        run.log.read_outside.update(filter(None, [config and config.record]))
-        return config.record if config else None
+        if not config or not config.record:
+            return None
+        run.log.read_outside.add(config.record)
+        return config.record
 
     def _block(self, hint: str, class_name: str = "", model_type: str | None = None) -> Key | None:
         """The part of the paired config that is meant by code with these names."""
@@ -292,6 +312,12 @@ class Encounter:
         return text if text and not any(names.role_of(key) == "heads" for key in root.value) else root
 
 
+def _whole(frame: Frame) -> Piece:
+    while frame.outer:
+        frame = frame.outer
+    return frame.piece
+
+
 def _is_ours(run: Execution, cls: Class, given: list[Value], holders: list[Record]) -> bool:
     """Another file's class with another file's numbers is judged when those files are checked."""
     if any(one.frame.module.disk == run.home for one in cls.lineage):
@@ -303,9 +329,8 @@ def _is_ours(run: Execution, cls: Class, given: list[Value], holders: list[Recor
         return True
     values = [*given, *(value for one in holders for key, value in one.given.items() if names.role_of(key))]
     numbers = [one for one in values if isinstance(one, Size)]
-    is_passed = any(
-        one.at and one.at.frame.module.disk == run.home for one in (*sizes.history(*numbers), *holders)
-    )
+    places = [*(one.at for one in sizes.history(*numbers)), *(one.at for one in holders)]
+    is_passed = any(at and at.frame.module.disk == run.home for at in places)
     return is_passed or any(one.at and one.at.frame.call and not one.assumed for one in holders)
 
 

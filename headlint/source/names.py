@@ -17,7 +17,7 @@ HEAD_ROLES: tuple[Role, ...] = ("heads", "kv_heads", "head_dim")
 KV_HEADS = re.compile("|".join(IN_CODE["kv_heads"]))
 _CONFIG = re.compile(r"(?:^|_)(?:config|cfg|conf|configuration|args|hparams|params|opt|hp)$", re.IGNORECASE)
 _CONFIG_CLASS = re.compile(r"(?:Config|Configuration|Cfg|Args|Arguments|Params|Options|Settings)(?:Base)?$")
-_WHOLE_MODEL = re.compile(r"([A-Z]\w*?)(?:ForCausalLM\w*|ForConditionalGeneration|DecoderLayer)")
+_WHOLE_MODEL = re.compile(r"([A-Z]\w*?)(?:ForCausalLM\w*|ForConditionalGeneration|LMHeadModel|DecoderLayer)")
 # Words for a model other than the one at hand, or for a part of one that has its own config.
 _OTHER_MODELS = {"teacher", "student", "reward", "perceiver", "resampler", "projector", "talker", "peft"}
 _STREAMS: dict[str, Stream] = {
@@ -87,7 +87,7 @@ def is_model(text: str, release: str | None) -> bool:
 
 
 def model_of_class(name: str, release: str | None) -> str | None:
-    """`Qwen3` of `Qwen3ForCausalLM`. A layer with a name of its own may be made for any model, as a draft is."""
+    """`Qwen3` of `Qwen3ForCausalLM`. A layer with a new name may be made for any model, as a draft is."""
     match = _WHOLE_MODEL.fullmatch(name)
     if not match or "Auto" in name:
         return None

@@ -90,17 +90,16 @@ class SourceReader:
     def _against_panel(self, first: Analysis) -> Iterator[Site]:
         """One site for each place, with a released model that breaks there and one that does not."""
         sightings = [one for one in first.sightings if one.outside and one.is_sensitive]
-        families = {(one.start, record.only_family) for one in sightings for record in one.outside}
+        families = [(one.start, record.only_family) for one in sightings for record in one.outside]
         if not first.encounter.follows_imports:
             return
         tried = {(one.start, record.name) for one in sightings for record in one.outside}
-        for member in {
-            one.name: one for _, family in families for one in self._panel.members(family)
-        }.values():
+        members = {family: self._panel.members(family) for _, family in families}
+        for member in {one.name: one for listed in members.values() for one in listed}.values():
             starts = {
                 start
                 for start, family in families
-                if member in self._panel.members(family) and (start, member.name) not in tried
+                if member in members[family] and (start, member.name) not in tried
             }
             if starts:
                 again = Analysis(
@@ -108,24 +107,26 @@ class SourceReader:
                 )
                 again.run(starts)
                 sightings += again.sightings
-        accepted = [one for one in sightings if not one.rejected]
-        for sighting in accepted:
-            for site in sighting.sites:
-                if site.origin == "paired" or site.use == "shape":
-                    continue
-                rivals = [one for one in accepted if one.start is sighting.start and one.outside]
-                failing = {
-                    other.model.name
-                    for one in rivals
-                    for other in one.sites
-                    if other.span.line == site.span.line and other.use == site.use
-                }
-                working = [
-                    record.name for one in rivals for record in one.outside if record.name not in failing
-                ]
-                # Code that is wrong for every model is more likely meant for another kind of config.
-                if working or all(record.only_family for record in sighting.outside):
-                    yield replace(site, right_for=next(iter(working), ""))
+        by_start: dict[object, list[Sighting]] = {}
+        for sighting in sightings:
+            if sighting.outside and not sighting.rejected:
+                by_start.setdefault(sighting.start, []).append(sighting)
+        for rivals in by_start.values():
+            yield from _compared(rivals)
+
+
+def _compared(rivals: Sequence[Sighting]) -> Iterator[Site]:
+    """What the same code showed with each of the models that it accepts."""
+    failing = {(site.span.line, site.use, site.model.name) for one in rivals for site in one.sites}
+    models = [record.name for one in rivals for record in one.outside]
+    for sighting in rivals:
+        for site in sighting.sites:
+            if site.origin == "paired" or site.use == "shape":
+                continue
+            working = [name for name in models if (site.span.line, site.use, name) not in failing]
+            # Code that is wrong for every model is more likely meant for another kind of config.
+            if working or all(record.only_family for record in sighting.outside):
+                yield replace(site, right_for=next(iter(working), ""))
 
 
 def _own(sightings: Sequence[Sighting]) -> Iterator[Site]:

@@ -20,6 +20,7 @@ from headlint.source.values import (
     Function,
     Instance,
     Module,
+    Record,
     Size,
     Unknown,
     Value,
@@ -70,11 +71,10 @@ def worth_following(module: Module) -> list[Class | Function]:
     return [one for one in reversed(module.definitions) if one in chosen and not _is_excused(one)]
 
 
-def is_layer(cls: Class) -> bool:
-    """As opposed to a class that only holds numbers."""
-    methods = [node.name for node in cls.node.body if isinstance(node, Definition)]
-    return not names.is_config_class(cls.name) and any(
-        not name.startswith("__") or name == "__call__" for name in methods
+def holds_numbers(cls: Class) -> bool:
+    """As opposed to a class that does something with them."""
+    return names.is_config_class(cls.name) or not any(
+        isinstance(node, Definition) and node.name in ("__init__", *_FORWARD) for node in cls.node.body
     )
 
 
@@ -274,12 +274,13 @@ def _forward(run: Execution, encounter: Encounter, instance: Instance | None, do
 
 def _is_due(run: Execution, method: Function, instance: Instance | None, done: set[object]) -> bool:
     """Layers that are built alike are called once."""
-    given = instance.record.given.items() if instance and instance.record else ()
+    is_bound = method.decorators.isdisjoint(("classmethod", "staticmethod"))
+    given = instance.record.given.items() if instance and instance.record and is_bound else ()
     signature = (
         method.node,
         instance and instance.cls and instance.cls.node,
         *(
-            one.value if isinstance(one, Size) else id(getattr(one, "record", None))
+            one.value if isinstance(one, Size) else _numbers_of(getattr(one, "record", None))
             for key, one in given
             if names.role_of(key) or not isinstance(one, Size)
         ),
@@ -287,6 +288,11 @@ def _is_due(run: Execution, method: Function, instance: Instance | None, done: s
     is_due = signature not in done and (method.node, instance) not in run.log.entered
     done.add(signature)
     return is_due
+
+
+def _numbers_of(record: Record | None) -> object:
+    given = record.given.items() if record else ()
+    return tuple(sizes.whole(value) for key, value in given if names.role_of(key))
 
 
 def _own_methods(cls: Class, checked: Module) -> Iterator[tuple[str, Function]]:

@@ -97,6 +97,14 @@ def _attribute(run: Execution, node: ast.Attribute) -> Value:
 
 def _subscript(run: Execution, node: ast.Subscript) -> Value:
     owner = evaluate(run, node.value)
+    # Some releases of a kernel return a tuple, and code for those takes its first item.
+    if (
+        type(owner) is Tensor
+        and owner.trace.mixed
+        and type(node.value) is ast.Call
+        and type(node.slice) is ast.Constant
+    ):
+        return Unknown()
     return _passed(run, operators.subscript(run, owner, evaluate(run, node.slice), run.at(node)), node)
 
 

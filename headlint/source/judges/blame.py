@@ -81,6 +81,9 @@ def options(refusal: Refused) -> list[Mend]:
                 if _satisfies(refusal, node, right):
                     settled = right if right.value else Size(sizes.whole(right))
                     mends.append(Mend(wrong.at, wrong, value, settled, text, _slip(wrong, right, found)))
+    # Any number may satisfy a check, and any other conflict with a released model is not reported.
+    if refusal.demand == "condition" or (found and found[0].origin != "paired"):
+        mends = [mend for mend in mends if mend.slip]
     return sorted(mends, key=_unlikeliness)[:_MOST_RERUNS]
 
 

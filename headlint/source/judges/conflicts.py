@@ -68,7 +68,10 @@ def has_head_size(refusal: Refused) -> bool:
 
 def may_be_ours(refusal: Refused, inside: Attentive) -> bool:
     if refusal.demand == "condition":
-        return has_head_size(refusal)
+        # One that sets a number against a constant is about what the code supports, or about a placeholder.
+        roles = {names.role_of(one.key) for one in sizes.history(*refusal.sizes)} - {None}
+        is_remainder = any(sizes.origin(size).op == "%" for size in refusal.sizes)
+        return has_head_size(refusal) and (is_remainder or len(roles) > 1)
     written = (one.at for one in sizes.history(*refusal.sizes) if one.at)
     return (
         has_head_size(refusal)

@@ -63,7 +63,7 @@ def _is_loaded(record: Record) -> bool:
 
 def _literals(record: Record, evidence: Evidence) -> frozenset[Typed]:
     given = (record.given.get(evidence.key(record, role) or "") for role in _SIZING_ROLES)
-    own = (one for one in given if isinstance(one, Size) and not records.behind(*sizes.origin(one).parts))
+    own = (one for one in given if isinstance(one, Size) and not is_quotient(one))
     return frozenset(filter(None, map(typed, own)))
 
 

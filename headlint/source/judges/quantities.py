@@ -99,8 +99,8 @@ def site(
     **rest: Any,
 ) -> Site:
     origin = found[0].origin if found else "paired"
-    if origin == "outside" and at.frame.module.implements and not found[0].only_family:
-        origin = "guessed"
+    if origin != "paired" and at.frame.module.implements and not found[0].only_family:
+        use, holds = "shape", "other"  # One model's code is not at fault for another's config. This drops it.
     model = rest.pop("model", None) or model_of(found)
     return Site(
         at.span,

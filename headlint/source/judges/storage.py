@@ -53,7 +53,8 @@ def _named(naming: Naming, is_proven: bool) -> Found:
         and (ends := _ends(value, is_projection="proj" in name or stream != "out"))
     ):
         if stream in _KEYS_AND_VALUES or (stream == "qkv" and isinstance(value, Layer)):
-            yield from _keys([ends[1]], subject, is_whole=True)
+            # A `kv_dim` may be the width of what keys and values are made from.
+            yield from _keys([ends[1]], subject, is_whole=not name.endswith("dim"))
         elif stream in ("q", "out"):
             yield from _all_heads(ends[stream == "q"], subject)
 

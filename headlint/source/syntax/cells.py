@@ -6,6 +6,7 @@ import re
 from functools import cached_property
 from pathlib import Path
 
+from headlint.core.errors import Unreadable
 from headlint.core.text import Span, TextFile
 from headlint.readers import notebook
 from headlint.source.syntax import parsing, signs
@@ -51,8 +52,19 @@ class Notebook:
                 piece.tree = parse(piece.text)
                 parsed.append(piece)
             except (SyntaxError, ValueError):
-                self.unparsed += [piece.locate(0, 1)] if piece.signs else []
+                parsed += self._newer(piece) if piece.signs else []
         return parsed
+
+    def _newer(self, cell: Piece) -> list[Piece]:
+        """A cell in syntax that the running Python lacks."""
+        try:
+            older = parsing.whole(TextFile(self.file.disk, self.file.path, cell.text))
+        except Unreadable:
+            self.unparsed.append(cell.locate(0, 1))
+            return []
+        piece = Piece(self.file, older.text, cell.locate)
+        piece.tree = older.tree
+        return [piece]
 
     def comments(self, word: str) -> list[Span]:
         return [comment for piece in self.pieces for comment in parsing.comments(piece, word)]

@@ -45,6 +45,14 @@ class Script:
 
     @cached_property
     def pieces(self) -> list[Piece]:
+        try:
+            return self._parsed()
+        except Unreadable:
+            if signs.is_sure(self._piece.code):
+                raise
+            return []
+
+    def _parsed(self) -> list[Piece]:
         file, piece = self.file, self._piece
         if len(self._raw) > MAX_BYTES:
             raise not_checked(file.disk, f"it is larger than {MAX_BYTES >> 20} MiB")
@@ -60,7 +68,7 @@ class Script:
     @property
     def broken(self) -> Unreadable | None:
         """Why a function that was followed could not be parsed."""
-        return self._piece.failure
+        return self._piece.failure if self._piece.failure and signs.is_sure(self._piece.code) else None
 
     def comments(self, word: str) -> list[Span]:
         return comments(self._piece, word)
