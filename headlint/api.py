@@ -9,6 +9,7 @@ from headlint.engine.rule import Example, rule
 from headlint.geometry.attention import Attention, Entry, Origin, Quantity
 from headlint.geometry.cache import bytes_per_token, readable_size
 from headlint.geometry.numbers import divisors, either, multiples
+from headlint.geometry.ties import broken_ties
 from headlint.launch.plan import Split, Verdict
 from headlint.launch.refusal import Refusal
 from headlint.source.site import Site
@@ -31,6 +32,7 @@ __all__ = [
     "Span",
     "Split",
     "Verdict",
+    "broken_ties",
     "bytes_per_token",
     "divisors",
     "either",

@@ -1,9 +1,13 @@
 """The geometry breaks a condition that only this family has.
 
 ## Why it matters
-Some families tie attention to another key: an indexer's heads must divide by the KV heads, or
-the rotary part must fit in the indexer's head. A few crash unless `head_dim` or the KV count is
+Some families have more heads than those of softmax attention, and conditions on them: the key heads
+of linear attention must divide its value heads, a Mamba layer's heads must fill its width, the
+rotary part must fit in an indexer's head. A few crash unless `head_dim` or the KV count is
 written out. Like all else about a family, these conditions were found by running it.
+
+It is a warning where a model with no attention leaves out its head count: other libraries register
+models such as `mamba2` under the same type, and derive the count where transformers has a default.
 
 ## Fix safety
 Unsafe: weights change shape.
@@ -11,19 +15,13 @@ Unsafe: weights change shape.
 
 from collections.abc import Iterator
 
-from headlint.api import Attention, Context, Example, Finding, Severity, rule
+from headlint.api import Attention, Context, Example, Finding, Severity, broken_ties, rule
 
 EXAMPLES = [
     Example.fails(model_type="ministral", hidden_size=4096, num_attention_heads=32),
+    Example.fails(model_type="qwen3_next", linear_num_key_heads=4, linear_num_value_heads=6),
     Example.passes(model_type="ministral", hidden_size=4096, num_attention_heads=32, head_dim=128),
 ]
-
-_NAMES = {
-    "heads": "head count",
-    "kv_heads": "KV head count",
-    "head_dim": "head size",
-    "rotary_dim": "rotary size",
-}
 
 
 @rule("family-constraint", severity=Severity.ERROR)
@@ -35,13 +33,17 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
                 at=attention.blame(attention.heads),
                 repairs=[quantity.set(quantity.value)],
             )
-    for tie, quantity, other in attention.broken_ties():
-        key = attention.block[tie.key]
-        own = [] if tie.role == "rotary_dim" else [quantity.set(other)]
+    heads = attention.heads
+    for tie in broken_ties(attention):
+        guessed = (
+            attention.layer_count == 0 and heads and not heads.written and heads in tie.quantities.values()
+        )
+        repairs = tie.repairs()
+        message = f"{tie.demand}, or {attention.consequence(tie.stage)}"
         yield Finding(
-            f"the {_NAMES[tie.role]} ({quantity.value}) must {tie.relation} `{tie.key}` ({other}), or "
-            f"{attention.consequence(tie.stage)}",
-            at=attention.blame(quantity, attention.head_dim, attention.heads),
-            related={"the other key": key},
-            repairs=[*own, key.set(quantity.value)],
+            f"{message}; {repairs[0].title}" if repairs else message,
+            at=attention.blame(*tie.quantities.values(), heads, attention.width),
+            related=dict(tie.quantities),
+            repairs=repairs,
+            severity=Severity.WARNING if guessed else None,
         )

@@ -6,8 +6,7 @@ and where a recipe takes the size by default. It is an error where the family cr
 (StableLM) or refuses the key (Falcon). It is a warning where the family ignores the key
 (GPT-NeoX), and where attention is over 16 times as wide as the model: published models reach
 9, so that is a head size left behind when the model was shrunk (a note in a file named as a test,
-which is meant to be tiny). A clash that breaks only a vision
-or audio tower is a warning too, since the model still runs on text.
+which is meant to be tiny).
 
 ## Fix safety
 Safe where an ignored key is removed. Unsafe where the projections change shape.
@@ -16,7 +15,17 @@ Safe where an ignored key is removed. Unsafe where the projections change shape.
 from collections.abc import Iterator
 from re import findall
 
-from headlint.api import Attention, Context, Example, Finding, Origin, Quantity, Severity, rule
+from headlint.api import (
+    Attention,
+    Context,
+    Example,
+    Finding,
+    Origin,
+    Quantity,
+    Severity,
+    bytes_per_token,
+    rule,
+)
 
 EXAMPLES = [
     Example.fails(model_type="stablelm", hidden_size=2560, num_attention_heads=32, head_dim=64),
@@ -26,7 +35,13 @@ EXAMPLES = [
 
 _WIDEST_PLAUSIBLE = 16
 _TEST_WORDS = {"test", "smoke", "debug", "dummy"}
-_CLASHES = ("stated-agrees", "stated-rotary-agrees", "stated-axial-agrees", "stated-rotary-fits")
+_CLASHES = (
+    "stated-agrees",
+    "stated-rotary-agrees",
+    "stated-axial-agrees",
+    "stated-rotary-fits",
+    "stated-sliding-agrees",
+)
 
 
 @rule("head-dim-drift", severity=Severity.NOTE)
@@ -37,8 +52,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
         message = f"`{stated.key.name}` cannot be set, whatever its value: {consequence}; remove it"
         agrees = built is not None and built.value == stated.value
         yield Finding(message, stated, repairs=[stated.key.remove(safe=agrees)], severity=Severity.ERROR)
-    elif stated and built and (clash := next(filter(attention.breach, _CLASHES), None)):
-        consequence = attention.breach(clash)
+    elif stated and built and (consequence := next(filter(None, map(attention.breach, _CLASHES)), None)):
         message = (
             f"`{stated.key.name}` is {stated.value}, but the heads are built {built.value} wide regardless"
         )
@@ -48,24 +62,38 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
             )
             message += f"that rotate {attention.rotary_dim.value}"
         repairs = [stated.key.remove(), stated.set(built.value)]
-        severity = Severity.ERROR
-        if attention.modality != "text" and attention.block.path and attention.needs[clash] == "forward":
-            consequence, severity = (
-                f"{consequence} that uses this {attention.modality} tower",
-                Severity.WARNING,
-            )
-        yield Finding(f"{message}, so {consequence}; remove it", stated, related, repairs, severity)
+        yield Finding(f"{message}, so {consequence}; remove it", stated, related, repairs, Severity.ERROR)
     elif not built or attention.kv_rank:
         return
     elif stated and stated.value != built.value:
-        message = (
-            f"`{stated.key.name}` is {stated.value}, but {attention.loader} ignores it and builds heads of "
-            f"{built.value}; remove it, or change the width or the heads"
-        )
-        inert = not any(need in attention.needs for need in _CLASHES)
-        yield Finding(message, stated, related, [stated.key.remove(safe=inert)], Severity.WARNING)
+        yield _unused(attention, stated, built)
     elif built.origin is not Origin.DERIVED and attention.width and attention.heads:
         yield from _deliberate(attention, attention.width, attention.heads, built)
+
+
+def _unused(attention: Attention, stated: Quantity, built: Quantity) -> Finding:
+    rotates = attention.rotary_dim is not None and attention.rotary_dim.key == stated.key
+    inert = not rotates and not any(need in attention.needs for need in _CLASHES)
+    # Any other loader may be a function that requires the argument.
+    repair = (
+        stated.key.remove(safe=inert) if attention.known.keys else stated.key.set(built.value, safe=inert)
+    )
+    advice = "remove it" if attention.known.keys else f"set it to {built.value}"
+    return Finding(
+        f"`{stated.key.name}` is {stated.value}, but {attention.loader} "
+        f"{'only rotates by' if rotates else 'ignores'} it and builds heads of {built.value}; "
+        f"{advice}, or change the width or the heads",
+        at=stated,
+        related={"the width": attention.width, "the heads": attention.heads},
+        repairs=[repair],
+        severity=Severity.WARNING,
+    )
+
+
+def _has_cache(attention: Attention) -> bool:
+    """With an unknown loader, only a count of KV heads shows that the model generates."""
+    counted = attention.kv_heads is not None and attention.kv_heads.written
+    return bytes_per_token(attention) != 0 and (attention.known.loader or counted)
 
 
 def _deliberate(attention: Attention, width: Quantity, heads: Quantity, size: Quantity) -> Iterator[Finding]:
@@ -91,8 +119,9 @@ def _deliberate(attention: Attention, width: Quantity, heads: Quantity, size: Qu
     elif width.value % heads.value:
         yield Finding(makes, at, related)
     elif size.written or heads.written or width.written:
-        message = f"{subject} overrides {width.value} / {heads.value} = {quotient}"
-        if attention.modality == "text":
-            change = abs(quotient - size.value) * 100 // size.value
-            message += f", which would cost {change}% {'more' if quotient > size.value else 'less'} KV cache"
+        part = "the KV cache" if _has_cache(attention) else "attention"
+        change = (
+            f"{abs(size.value - quotient) / quotient:.0%} {'smaller' if size.value < quotient else 'larger'}"
+        )
+        message = f"{subject} makes {part} {change} than {width.value} / {heads.value} = {quotient} would"
         yield Finding(message, at, related)

@@ -33,7 +33,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
         return
     if (consequence := attention.breach("head-in-fours")) and size.value % 4:
         message = f"head size {size.value} cannot be rotated in pairs along two axes"
-    elif consequence := attention.breach("even-head"):
+    elif consequence := attention.breach("even-whole-head") or attention.breach("even-head"):
         message = f"head size {size.value} cannot be rotated in pairs"
     elif turned and turned.value > size.value:
         consequence = attention.breach("rotary-fits")

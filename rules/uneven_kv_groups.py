@@ -47,6 +47,9 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
             return
         message = f"{heads.value} latent heads have {found}, but most implementations need one each"
         counts, severity = [heads.value], Severity.WARNING
+    elif heads.value % kv_heads.value and "no-kv-repeat" in attention.needs:
+        message = f"{heads.value} query heads have {found}, but {attention.loader} builds one for each"
+        counts, severity = [heads.value], Severity.WARNING
     elif heads.value % kv_heads.value:
         message = f"{uneven}, so attention cannot run"
     elif consequence := attention.breach("even-kv-heads"):

@@ -2,13 +2,15 @@
 
     python scripts/compare_with_transformers.py [--edits 10] [--seed 0] [FAMILY...]
 
-It covers every family that runs a forward pass. A failure counts as an attention fault unless a
-textbook geometry of the same width fails too, which puts the cause elsewhere, as in a Mamba layer.
+It covers every family that runs a forward pass, with sizes down to 1. One that has other head counts
+or sizes gets half as many edits again, to those. A failure counts as an attention fault unless a
+textbook geometry of the same width fails too, which puts the cause elsewhere, as in a convolution.
 """
 
 from __future__ import annotations
 
 import argparse
+import gc
 import json
 import multiprocessing
 import random
@@ -21,16 +23,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import transformers
-from families import trial
-from families.subject import Subject, changed
+from families import draws, trial
+from families.subject import Subject, changed, recall
 from families.trial import Config
 
 from headlint.core.diagnostic import Severity
 from headlint.core.settings import Settings
 from headlint.engine import run
 from headlint.geometry import table
+from headlint.geometry.family import Family, Role, Stack
 
-CAUGHT_BAR, SPARED_BAR = 0.97, 0.995
+CAUGHT_BAR, SPARED_BAR = 0.995, 0.999
+_TINY = (1, 1, 2, 2, 3, 4, 4, 6, 8, 12, 16)
 
 
 class Comparison(NamedTuple):
@@ -43,35 +47,59 @@ class Comparison(NamedTuple):
 def random_edit(dice: random.Random) -> dict[str, Any]:
     """By role. `...` removes the key."""
     heads = dice.choice([2, 4, 6, 8, 12, 14, 16, 20, 24, 28, 32, 40, dice.randrange(3, 48)])
-    choices = {
+    choices: dict[str, Any] = {
         "width": 64 * dice.choice([4, 6, 8, 12, 14, 16, 20, 24, 32, 40, 48, 64]),
         "heads": heads,
         "kv_heads": dice.choice([..., None, 1, 2, 4, 8, heads, heads, heads // 2, dice.randrange(1, 17)]),
         "head_dim": dice.choice([..., ..., ..., None, 32, 64, 80, 96, 128, 256, dice.randrange(8, 160)]),
     }
+    if dice.random() < 0.3:  # A stub, as tests have them.
+        heads = dice.choice(_TINY)
+        choices = {
+            "width": dice.choice(
+                [heads * dice.choice(_TINY), 2 * dice.choice(_TINY), 8 * dice.choice(_TINY)]
+            ),
+            "heads": heads,
+            "kv_heads": dice.choice([..., 1, heads, heads, dice.choice(_TINY)]),
+            "head_dim": dice.choice([..., ..., dice.choice(_TINY)]),
+        }
+        return {role: choices[role] for role in dice.sample(list(choices), dice.randint(3, 4))}
     return {role: choices[role] for role in dice.sample(list(choices), dice.randint(2, 4))}
 
 
-def compare(model_type: str, edits: int, seed: int) -> list[Comparison]:
-    subject = Subject(transformers.CONFIG_MAPPING[model_type])
+def compare(model_type: str, edits: int, seed: int, cache: Path | None = None) -> list[Comparison]:
+    subject = Subject(transformers.CONFIG_MAPPING[model_type], recall(cache, model_type))
     subject.find_base()
     family = table.load(transformers.__version__).family(model_type)
     assert family is not None
     dice = random.Random(f"{seed} {model_type}")
-    return [_judged(subject, model_type, dice.choice(family.stacks), random_edit(dice)) for _ in range(edits)]
+    seconds = draws.second_keys(subject, [{"keys": stack.keys} for stack in family.stacks])
+    found = [_judged(subject, family, dice.choice(family.stacks), random_edit(dice)) for _ in range(edits)]
+    for _ in range(edits // 2 if any("head" in name for name in seconds) else 0):
+        names = dice.sample(list(seconds), min(dice.randint(1, 2), len(seconds)))
+        values = {name: dice.choice([*_TINY, 32, 64, 2 * seconds[name]]) for name in names}
+        found.append(_judged(subject, family, family.stacks[0], values))
+    return found
 
 
-def _judged(subject: Subject, model_type: str, stack: Any, edit: dict[str, Any]) -> Comparison:
-    names = {"kv_heads": "num_key_value_heads", "head_dim": "head_dim", **stack.usual}
-    config = changed({"model_type": model_type, **subject.base}, {names[role]: v for role, v in edit.items()})
+def _judged(subject: Subject, family: Family, stack: Stack, edit: dict[str, Any]) -> Comparison:
+    names: dict[Any, str] = {"kv_heads": "num_key_value_heads", "head_dim": "head_dim", **stack.usual}
+    config = changed(
+        {"model_type": family.name, **subject.base}, {names.get(n, n): v for n, v in edit.items()}
+    )
     outcome = subject.exactly(config)
     errors = "; ".join(_errors(config))
     if outcome.runs:
         return Comparison("false error" if errors else "spared", config, errors)
     if "width" in edit:
-        heads = edit["width"] // 64
-        textbook = {"width": edit["width"], "heads": heads, "kv_heads": heads, "head_dim": 64}
-        if not subject.run({names[role]: v for role, v in textbook.items() if role in stack.keys}).runs:
+        heads = 1 if edit["width"] % 64 else edit["width"] // 64
+        textbook: dict[Role, int] = {"width": edit["width"], "heads": heads, "kv_heads": heads}
+        textbook["head_dim"] = edit["width"] // heads
+        # Another stack of the same width needs heads that fit it too.
+        keys = {
+            one.usual[role]: v for one in family.stacks for role, v in textbook.items() if role in one.keys
+        }
+        if not subject.run(keys).runs:
             return Comparison("fails elsewhere", config, outcome.error)
     return Comparison("caught" if errors else "missed", config, outcome.error)
 
@@ -105,12 +133,16 @@ def main() -> int:
     parser.add_argument("--edits", type=int, default=10, help="for each family")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=None)
+    parser.add_argument("--cache", type=Path, help="the trials that measure_families.py kept")
     arguments = parser.parse_args()
     families = arguments.families or runnable_families()
     trial.run({"model_type": "llama", "num_hidden_layers": 1})  # Pays for the imports once, before forking.
     counts: Counter[str] = Counter()
+    gc.freeze()
     with multiprocessing.get_context("fork").Pool(arguments.jobs) as pool:
-        for comparisons in pool.imap(partial(compare, edits=arguments.edits, seed=arguments.seed), families):
+        for comparisons in pool.imap(
+            partial(compare, edits=arguments.edits, seed=arguments.seed, cache=arguments.cache), families
+        ):
             for one in comparisons:
                 counts[one.verdict] += 1
                 if one.verdict in ("missed", "false error"):

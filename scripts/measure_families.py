@@ -8,6 +8,7 @@ Naming families measures only those and keeps the rest of the table.
 from __future__ import annotations
 
 import argparse
+import gc
 import json
 import multiprocessing
 import pickle
@@ -20,14 +21,14 @@ from pathlib import Path
 from typing import Any
 
 import transformers
-from families import fit, keys, probes, towers, trial
+from families import cases, fit, keys, probes, towers, trial
 from families.keys import Entry
-from families.subject import Subject, declared_fields
+from families.subject import Subject, declared_fields, recall
 
 from headlint.geometry import entries, table
 from headlint.geometry.spellings import CORE_ROLES, SPELLINGS
 
-_SECONDS_PER_FAMILY = 600
+_CPU_SECONDS_PER_FAMILY = 600
 
 
 class TookTooLong(BaseException):
@@ -59,10 +60,12 @@ def measure(subject: Subject) -> tuple[Entry, list[str]]:
     entry |= {"reached": subject.reached, "stacks": keys.stacks_of(subject)}
     doubts = []
     for stack in entry["stacks"]:
-        base = fit.resolved(subject.base, stack)[0]
+        base = cases.Case(subject.base, cases.stack_of(stack)).rows[0]
         probes.value_probes(subject, stack, base)
-        if type(stack["defaults"].get("heads")) is int and type(stack["defaults"].get("width")) is int:
-            doubts += fit.fit(subject, stack, probes.geometry_probes(subject, stack, base))
+        if base.width and base.heads and subject.control.runs:
+            doubts += fit.Fit(
+                subject, stack, entry["stacks"], probes.geometry_probes(subject, stack, base)
+            ).run()
     if entry["stacks"]:
         entry["other_keys"] = _other_keys(subject, entry["stacks"])
         entry["per_layer"] = probes.per_layer_lists(subject, entry["stacks"][0])
@@ -83,17 +86,18 @@ def _other_keys(subject: Subject, stacks: list[Entry]) -> list[str]:
 
 def measure_one(cache: Path | None, named: tuple[str, Any]) -> tuple[str, Entry, list[str]]:
     name, config_class = named
-    saved = cache / f"{name}.pickle" if cache else None
-    remembered = pickle.loads(saved.read_bytes()) if saved and saved.exists() else {}
-    signal.signal(signal.SIGALRM, _give_up)
-    signal.alarm(_SECONDS_PER_FAMILY)
+    remembered = recall(cache, name)
+    signal.signal(signal.SIGPROF, _give_up)
+    signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS_PER_FAMILY)
     try:
         entry, doubts = measure(Subject(config_class, remembered))
     except (Exception, TookTooLong) as error:
         entry, doubts = _declared_only(config_class), [f"not measured: {error!r}"[:200]]
-    signal.alarm(0)
-    if saved:
-        saved.write_bytes(pickle.dumps(remembered))
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    if cache:
+        (cache / f"{name}.pickle").write_bytes(pickle.dumps(remembered))
+    if name != towers.name_of(config_class) == config_class.model_type:
+        entry["own_type"] = config_class.model_type
     return name, _without_empties({"class": config_class.__name__, **entry}), doubts
 
 
@@ -144,6 +148,7 @@ def main() -> None:
     trial.run({"model_type": "llama", "num_hidden_layers": 1})  # Pays for the imports once, before forking.
     wanted = {n: c for n, c in config_classes().items() if not arguments.families or n in arguments.families}
     new = dict(old) if arguments.families and previous == target else {}
+    gc.freeze()
     with multiprocessing.get_context("fork").Pool(arguments.jobs) as pool:
         for name, entry, doubts in pool.imap_unordered(partial(measure_one, arguments.cache), wanted.items()):
             new[name] = entry

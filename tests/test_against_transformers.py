@@ -1,6 +1,7 @@
 """headlint beside the real library. scripts/compare_with_transformers.py covers every family."""
 
 import json
+from contextlib import nullcontext
 
 import pytest
 
@@ -30,6 +31,8 @@ FAMILIES = [
     "bart",
     "falcon",
     "deepseek_v3",
+    "qwen3_next",
+    "musicgen_decoder",
 ]
 
 
@@ -40,7 +43,7 @@ def test_random_geometries_fail_exactly_when_headlint_gives_an_error(family):
     assert {"caught", "spared"} & {one.verdict for one in comparisons}
 
 
-@pytest.mark.parametrize("family", ["mistral", "gpt2", "llava"])
+@pytest.mark.parametrize("family", ["mistral", "gpt2", "llava", "musicgen", "recurrent_gemma"])
 def test_the_shipped_table_is_what_the_script_measures(family):
     shipped = json.loads((table.FOLDER / f"transformers-{table.releases()[0]}.json").read_bytes())
     assert shipped["@version"] == transformers.__version__
@@ -48,8 +51,61 @@ def test_the_shipped_table_is_what_the_script_measures(family):
     assert json.loads(json.dumps(entry)) == shipped[family]
 
 
+TINY = {"hidden_size": 32, "num_attention_heads": 4, "num_key_value_heads": 2, "num_hidden_layers": 4}
+TINY |= {"intermediate_size": 16, "vocab_size": 300}
+EXPERTS = {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 8, "head_dim": 16}
+LINEAR = {"model_type": "qwen3_next", **EXPERTS, "linear_num_key_heads": 4}
+LATENT = {"model_type": "minicpm3", "qk_nope_head_dim": 4, "qk_rope_head_dim": 4}
+HALVED = {"model_type": "convbert", "embedding_size": 8, "num_key_value_heads": None}
+SHALLOW = {"model_type": "olmo_hybrid", "num_hidden_layers": 2, "pad_token_id": 0}
+MAMBA = {"model_type": "falcon_h1", "mamba_d_ssm": 32, "mamba_n_heads": 4, "mamba_d_state": 4}
+
+
+@pytest.mark.parametrize(
+    ("keys", "runs"),
+    [
+        ({"model_type": "llama", "hidden_size": 4}, True),
+        ({"model_type": "llama", "hidden_size": 12}, False),
+        (LINEAR | {"linear_num_value_heads": 8}, True),
+        (LINEAR | {"linear_num_value_heads": 6}, False),
+        (LINEAR | {"linear_num_value_heads": 6, "layer_types": ["full_attention"] * 4}, True),
+        (LINEAR | {"linear_num_value_heads": 6, "full_attention_interval": 1}, True),
+        ({"model_type": "recurrent_gemma", "lru_width": 30}, False),
+        ({"model_type": "recurrent_gemma", "hidden_size": 34}, False),
+        ({"model_type": "recurrent_gemma", "hidden_size": 34, "lru_width": 32}, True),
+        (LATENT, True),
+        (LATENT | {"v_head_dim": 16}, False),
+        (HALVED | {"hidden_size": 20, "num_attention_heads": 5}, True),
+        (HALVED | {"hidden_size": 18, "num_attention_heads": 4}, False),
+        (SHALLOW, True),
+        (SHALLOW | {"num_key_value_heads": 3}, False),
+        (SHALLOW | {"linear_num_value_heads": 6}, False),
+        (MAMBA | {"mamba_n_groups": 2}, True),
+        (MAMBA | {"mamba_n_groups": 8}, False),
+    ],
+)
+def test_what_was_measured_without_values_holds_with_real_weights(project, keys, runs):
+    import torch
+
+    def run():
+        model = transformers.AutoModel.from_config(trial.load(TINY | keys))
+        model(torch.tensor([[3, 4, 5]]), use_cache=False)
+
+    with nullcontext() if runs else pytest.raises(RuntimeError):
+        run()
+    project.write("config.json", TINY | keys)
+    assert ("error" not in [finding["severity"] for finding in project.loud()]) == runs
+
+
+@pytest.mark.parametrize("family", ["siglip2_vision_model", "speech_to_text", "patchtst", "lxmert"])
+def test_inputs_are_found_for_models_that_take_more_than_tokens(family):
+    subject = Subject(transformers.CONFIG_MAPPING[family])
+    subject.find_base()
+    assert subject.reached == "forward"
+
+
 def test_a_measured_family_leaves_no_probe_unexplained():
-    assert measure_families.measure(Subject(transformers.StableLmConfig))[1] == []
+    assert measure_families.measure(Subject(transformers.BambaConfig))[1] == []
 
 
 @pytest.mark.parametrize("family", ["llama", "gemma2", "qwen3_next"])

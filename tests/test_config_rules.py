@@ -60,7 +60,7 @@ def warning(rule):
         ("reformer", {**dict.fromkeys(BASE, ...), "hidden_size": 256, "attention_head_size": 64}, []),
         ("llama", {"hidden_size": 2**63}, error("invalid-value")),
         ("hy_v4", {"num_key_value_heads": None}, error("invalid-value")),
-        ("llava", {**dict.fromkeys(BASE, ...), "vision_config": PIXTRAL}, warning("head-dim-drift")),
+        ("llava", {**dict.fromkeys(BASE, ...), "vision_config": PIXTRAL}, error("head-dim-drift")),
         ("pixtral", {**PIXTRAL, **NO_KV}, error("head-dim-drift")),
         ("stablelm", {"head_dim": 64}, error("head-dim-drift")),
         ("stablelm", {"head_dim": 160}, []),
@@ -99,7 +99,7 @@ def test_mistral_small_passes_with_two_notes(project, checkout):
     project.write("config.json", (checkout / "examples/mistral-small-24b/config.json").read_bytes())
     notes = {finding["rule"]: finding["message"] for finding in project.findings()}
     assert set(notes) == {"head-dim-drift", "head-dim-numerology"}
-    assert "128 overrides 5120 / 32 = 160, which would cost 25% more KV cache" in notes["head-dim-drift"]
+    assert "128 makes the KV cache 20% smaller than 5120 / 32 = 160 would" in notes["head-dim-drift"]
     assert project.run("check").status == 0
     assert project.run("check", "--fail-on", "note").status == 1
 

@@ -242,7 +242,7 @@ def test_the_data_uses_known_names(dialect):
     assert dialect.get("skip") or dialect["source"]
     assert not dialect["when"][0].startswith(("!", ".", "/"))
     fields = {"when", "loader", "keys", "defaults", "needs", "takes", "ignored", "rotary", "caches"}
-    fields |= {"coerces", "stack", "each", "unknown", "partial", "skip"}
+    fields |= {"coerces", "stack", "each", "unknown", "partial", "skip", "layer_factor", "layer_pattern"}
     for entry in (dialect, *dialect.get("variant", ())):
         assert set(entry) <= fields | ({"name", "source", "variant"} if entry is dialect else set())
         roles = {role for table in ("keys", "defaults", "takes", "unknown") for role in entry.get(table, ())}

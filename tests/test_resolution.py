@@ -2,6 +2,8 @@
 
 import pytest
 
+from headlint.geometry import table
+
 BASE = {"hidden_size": 5120, "num_attention_heads": 32, "num_key_value_heads": 8, "num_hidden_layers": 2}
 
 
@@ -172,3 +174,32 @@ def test_a_head_of_one_number_is_broadcast_through_the_rotation(project, family,
     config = {"model_type": family, "hidden_size": width, "num_attention_heads": 8, "num_key_value_heads": 8}
     project.write("config.json", config)
     assert [finding["rule"] for finding in project.loud()] == rules
+
+
+def test_a_class_is_known_by_its_own_type_and_not_by_another_that_loads_it():
+    assert [table.load(release).model_type_of("GPT2Config") for release in table.releases()] == ["gpt2"] * 2
+
+
+def test_musicgen_builds_only_the_encoder_of_t5_and_its_decoder_caches(project):
+    config = {"model_type": "musicgen", "text_encoder": {"model_type": "t5"}, "decoder": {}}
+    rows = shapes(project, config, "component", "kv_bytes_per_token")
+    assert rows == [("text_encoder.encoder", 0), ("decoder", 24 * 2 * 1024 * 2)]
+
+
+@pytest.mark.parametrize("mark", [{"rescale_every": 6, "head_size": 64}, {"attn_mode": "chunk"}])
+def test_recurrent_heads_are_not_attention(project, mark):
+    config = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}, **BASE}
+    assert shapes(project, config) == [(32, 8, 160)]
+    assert shapes(project, config | mark) == []
+
+
+def test_a_block_of_gemma_2_in_maxtext_is_a_local_and_a_global_layer(project):
+    recipe = "base_num_query_heads: 8\nbase_num_kv_heads: 4\nhead_dim: 256\nbase_num_decoder_layers: 13\n"
+    project.write("model.yml", f"{recipe}decoder_block: gemma2\nsliding_window_size: 4096\n")
+    (row,) = project.attention("--context", "8k")
+    assert (row["layers"], row["kv_bytes_at_context"]) == (26, 13 * (8192 + 4096) * 4096)
+
+
+def test_a_latent_value_size_can_follow_the_width(project):
+    config = {"model_type": "minicpm3", "hidden_size": 1024, "num_attention_heads": 8}
+    assert shapes(project, config, "value_dim") == [(128,)]

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
 from headlint.core.document import Document, Key, Repair
 from headlint.core.text import Span
-from headlint.geometry.family import RELATIONS, Family, Role, Stack, Stage, Tie
+from headlint.geometry.family import Family, Role, Stack, Stage
 from headlint.geometry.numbers import divisors
 from headlint.geometry.spellings import Modality
 
@@ -171,19 +170,6 @@ class Attention:
     def breach(self, need: str) -> str | None:
         """What the loader does because this geometry lacks `need`; None if it has it or can do without."""
         return self.consequence(self.stack.needs[need]) if need in self.unmet else None
-
-    def broken_ties(self) -> Iterator[tuple[Tie, Quantity, int]]:
-        """Each tie that does not hold, with the quantity and the other key's value."""
-        for tie in self.stack.ties:
-            quantity, key = getattr(self, tie.role), self.block[tie.key]
-            other = key.value if key.written else tie.default
-            if (
-                quantity
-                and type(other) is int
-                and other > 0
-                and not RELATIONS[tie.relation](quantity.value, other)
-            ):
-                yield tie, quantity, other
 
     def consequence(self, stage: Stage) -> str:
         outcome = {

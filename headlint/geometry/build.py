@@ -9,7 +9,7 @@ from headlint.core.document import Key
 from headlint.geometry import entries, layers
 from headlint.geometry.attention import Attention, Entry, Origin, Quantity
 from headlint.geometry.family import Family, Role, Stack
-from headlint.geometry.needs import NEEDS
+from headlint.geometry.needs import unmet
 from headlint.geometry.reading import Reading
 from headlint.geometry.spellings import CORE_ROLES, LATENT_ROLES, SPELLINGS, Modality, modality_of
 
@@ -21,6 +21,8 @@ Special = dict[Role, Quantity | None]
 
 
 def build(block: Key, family: Family, stack: Stack) -> list[Attention]:
+    if not family.loader and layers.are_recurrent(block):
+        return []
     whole = Reading(block, stack)
     troubles = tuple(_troubles(whole, family))
     depth = whole.count("layers")
@@ -48,9 +50,7 @@ def build(block: Key, family: Family, stack: Stack) -> list[Attention]:
                 windowed_layers=row.windowed_layers + (cached if window and kind == layers.SLIDING else 0),
             )
     built = [replace(row, layers=depth, window=window.value if window else None) for row in rows.values()]
-    return [
-        replace(one, unmet=frozenset(need for need in stack.needs if not NEEDS[need](one))) for one in built
-    ]
+    return [replace(one, unmet=unmet(one)) for one in built]
 
 
 def _layer_groups(
@@ -61,7 +61,7 @@ def _layer_groups(
     lists = _per_layer_lists(whole)
     stages = whole.value("layers")
     length = min(map(len, lists.values()), default=0)
-    count = depth.value if depth else length
+    count = depth.value * stack.layer_factor if depth else length
     if count > _MOST_LAYERS and lists:
         count = min(count, length)
     elif not 0 < count <= _MOST_LAYERS:
@@ -131,6 +131,8 @@ def _special(
         for role in _LAYER_ROLES:
             if own and (found := Reading(own, replace(stack, defaults={})).count(role)):
                 special[role] = found
+        if own and whole.latent and own["head_dim"].written:
+            special["head_dim"] = None  # It sizes nothing, but it hides the one at the top.
         return special
     for override in stack.overrides:
         key = block[override.key]
@@ -167,7 +169,7 @@ def _attention(reading: Reading, family: Family, troubles: tuple[Entry, ...]) ->
         heads=heads,
         kv_heads=reading.kv_heads(heads),
         head_dim=head_dim,
-        value_dim=head_dim if reading.unset("value_dim") else reading.count("value_dim"),
+        value_dim=reading.value_dim(heads, head_dim),
         rotary_dim=reading.rotary_dim(head_dim),
         kv_rank=reading.count("kv_rank") if reading.latent else None,
         splits_width=reading.unset("head_dim") and not reading.latent and not reading.count("kv_rank"),

@@ -158,6 +158,8 @@ def _stack(entry: Dialect, name: str, index: str = "") -> Stack:
         takes=entry["takes"],
         rotary=entry.get("rotary"),
         caches=entry.get("caches"),
+        layer_factor=entry.get("layer_factor", 1),
+        layer_pattern=entry.get("layer_pattern", ()),
         ignored={key: (role, clause) for key, (role, clause) in entry["ignored"].items()},
         coerces=entry.get("coerces", False),
     )

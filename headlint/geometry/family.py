@@ -34,14 +34,15 @@ Role = Literal[
 # When a fault shows: reading the config, building the model, or its first forward pass.
 Stage = Literal["config", "build", "forward"]
 
-# As a message says them: "<quantity> must <relation> <key>".
-RELATIONS: dict[str, Callable[[int, int], bool]] = {
-    "divide": lambda value, other: other % value == 0,
-    "be a multiple of": lambda value, other: value % other == 0,
-    "be at least": lambda value, other: value >= other,
-    "be at most": lambda value, other: value <= other,
-    "equal": lambda value, other: value == other,
+# As a message says them: "<left> must <relation> <right>".
+RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
+    "divide": lambda left, right: right % left == 0,
+    "be at most": lambda left, right: left <= right,
+    "equal": lambda left, right: left == right,
 }
+# A constant, a role, or some other key and its default (a number, a role, or None if it is not known).
+# With a role as a third item, it is that role divided by the key: rounded down, but not to zero.
+Factor = int | Role | Sequence[Any]
 
 
 class Override(NamedTuple):
@@ -56,13 +57,18 @@ class Override(NamedTuple):
 
 
 class Tie(NamedTuple):
-    """A relation that must hold between a quantity and some other key."""
+    """A relation that must hold between two products."""
 
-    role: Role
+    left: Sequence[Factor]
     relation: str
-    key: str
-    default: int
-    stage: Stage
+    right: Sequence[Factor]
+    stage: Stage = "forward"
+    # Keys that can lift it, each with the values (for a list, the items) under which it was seen to bind.
+    given: Mapping[str, Sequence[object]] = {}
+    # Whether it binds only if some layer has another mixer in place of this attention.
+    hybrid: bool = False
+    # Whether the right side may always be 1.
+    broadcasts: bool = False
 
 
 class Tower(NamedTuple):
@@ -76,6 +82,8 @@ class Tower(NamedTuple):
     preset_when_absent: Mapping[str, Any] | None = None
     # The parent's own keys that reach the tower when the block is absent.
     flat_keys: Sequence[str] = ()
+    # Whether the parent builds only the encoder of an encoder-decoder.
+    encoder_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -102,15 +110,22 @@ class Stack:
     validates: Mapping[Role, Sequence[str]] = field(default_factory=dict)
     # What the loaded config holds for an unwritten head size or KV count: a number ("filled")
     # or None ("none"). For a role that is not listed it has no such attribute.
+    # A value size is listed as filled if it is then width / heads, and not the head size.
     unset: Mapping[Role, str] = field(default_factory=dict)
     # A derived head size is this many times width / heads.
     head_factor: int = 1
+    # Each layer that the config counts is this many attention layers.
+    layer_factor: int = 1
     # Lists are per stage, and each stage is twice as wide as the one before.
     doubles_width: bool = False
     # The kinds of layer, repeated, when the config does not list them.
     layer_pattern: Sequence[str] = ()
+    # Whether a model too shallow for that pattern to reach attention gets it in its last layer.
+    always_attends: bool = False
     overrides: Sequence[Override] = ()
     ties: Sequence[Tie] = ()
+    # Per need, the names from `needs.WAIVERS` of the corners in which the loader gets by without it.
+    waivers: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # Keys that the loader knows and does not read here, with their role and a clause that says when.
     ignored: Mapping[str, tuple[Role, str]] = field(default_factory=dict)
     # Whether "32" is read as 32.

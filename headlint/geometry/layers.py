@@ -14,6 +14,7 @@ FULL, SLIDING, NONE = "full", "sliding", "none"
 KIND_LISTS = ("layer_types", "layers_block_type", "block_types")
 _WITHOUT_ATTENTION = ("linear", "mamba", "conv", "recurrent", "moe", "mlp", "lightning")
 _INDEX_LISTS = ("attn_layer_indices", "full_attn_idxs", "attn.layers")
+_RECURRENT_KERNELS = ("chunk", "fused_chunk", "fused_recurrent")
 
 
 def kind_of(name: object) -> str:
@@ -23,6 +24,11 @@ def kind_of(name: object) -> str:
     return NONE if any(word in name for word in _WITHOUT_ATTENTION) else FULL
 
 
+def are_recurrent(block: Key) -> bool:
+    """By keys that only RWKV and linear attention have. Their heads keep a state, not keys and values."""
+    return block["rescale_every"].written or block["attn_mode"].value in _RECURRENT_KERNELS
+
+
 def kind_list(block: Key) -> Key | None:
     """The key that names the kind of every layer, and so tells how many there are."""
     keys = (block[name] for name in ("layer_types", "layers_block_type", "hybrid_override_pattern"))
@@ -30,8 +36,11 @@ def kind_list(block: Key) -> Key | None:
 
 
 def kinds(block: Key, stack: Stack, count: int, *, windowed: bool) -> list[str]:
-    pattern = _written_pattern(block, count) or stack.layer_pattern or [SLIDING if windowed else FULL]
-    return list(islice(cycle(pattern), count))
+    written = _written_pattern(block, count)
+    found = list(islice(cycle(written or stack.layer_pattern or [SLIDING if windowed else FULL]), count))
+    if stack.always_attends and not written and set(found) == {NONE}:
+        found[-1] = FULL
+    return found
 
 
 def _written_pattern(block: Key, count: int) -> Sequence[str]:

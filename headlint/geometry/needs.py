@@ -26,7 +26,10 @@ def _paired(size: int) -> int:
 
 def _stated_table(one: Attention, stated: int) -> int:
     """Some loaders size the rotary table by the stated head size, and attention by another."""
-    return _paired(int(stated * min(one.rotary_fraction or 1, 2**53)))
+    share = min(one.rotary_fraction or 1, 2**53)
+    if share < 1 and one.kv_rank and one.rotary_dim and one.head_dim:
+        share = one.rotary_dim.value / one.head_dim.value  # Latent attention derives it.
+    return _paired(int(stated * share))
 
 
 def _stated_rotary(one: Attention, test: Callable[[int, int], bool], against: Quantity | None) -> bool:
@@ -71,6 +74,9 @@ NEEDS: dict[str, Callable[[Attention], bool]] = {
     "even-stated-head": lambda one: (
         (one.rotary_fraction or 1) < 1 or _holds(lambda size: size <= 4 or size % 2 == 0, one.stated_head_dim)
     ),
+    "even-whole-head": lambda one: (
+        (one.rotary_fraction or 1) < 1 or _holds(lambda size: size <= 4 or size % 2 == 0, one.head_dim)
+    ),
     "stated-rotary-fits": lambda one: _stated_rotary(one, int.__le__, one.head_dim),
     "stated-rotary-agrees": lambda one: _stated_rotary(
         one, lambda table, turned: table == _paired(turned), one.rotary_dim
@@ -80,5 +86,39 @@ NEEDS: dict[str, Callable[[Attention], bool]] = {
         lambda stated, size: 2 * _paired(stated // 2) == size, one.stated_head_dim, one.head_dim
     ),
     "stated-agrees": lambda one: _holds(int.__eq__, one.stated_head_dim, one.head_dim),
+    # The sliding layers take the stated size once their own is no longer filled in for them.
+    "stated-sliding-agrees": lambda one: (
+        not (one.windowed_layers and one.block["per_layer_config"].written)
+        or _holds(int.__eq__, one.stated_head_dim, one.head_dim)
+    ),
     "sections-fill": _sections_fill,
 }
+
+
+def _is(test: Callable[..., bool], *quantities: Quantity | None) -> bool:
+    return all(quantities) and _holds(test, *quantities)
+
+
+# Corners where a need may not bind: an axis of one broadcasts, and a reshape to -1 heads can come out even.
+WAIVERS: dict[str, Callable[[Attention], bool]] = {
+    "head-of-one": lambda one: _is(lambda size: size == 1, one.head_dim),
+    "rotary-of-one": lambda one: _is(lambda size: size == 1, one.rotary_dim),
+    "size-divides-width": lambda one: _is(lambda width, size: width % size == 0, one.width, one.head_dim),
+    "one-head": lambda one: _is(lambda count: count == 1, one.heads),
+    "one-kv-head": lambda one: _is(lambda count: count == 1, one.kv_heads),
+    "head-of-two": lambda one: _is(lambda size: size == 2, one.head_dim),
+    "head-of-three": lambda one: _is(lambda size: size == 3, one.head_dim),
+    # Only then are the KV heads left for the kernel to repeat.
+    "latent-sizes-equal": lambda one: _is(
+        lambda _, size, value: size == value <= 256, one.kv_rank, one.head_dim, one.value_dim
+    ),
+    "stated-pair": lambda one: _is(lambda size: _stated_table(one, size) == 2, one.stated_head_dim),
+}
+
+
+def unmet(one: Attention) -> frozenset[str]:
+    stack = one.stack
+    lacking = (need for need in stack.needs if not NEEDS[need](one))
+    return frozenset(
+        need for need in lacking if not any(WAIVERS[name](one) for name in stack.waivers.get(need, ()))
+    )

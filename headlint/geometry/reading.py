@@ -106,6 +106,14 @@ class Reading:
             return None
         return self.derived("head_dim", self.stack.head_factor * width.value // heads.value)
 
+    def value_dim(self, heads: Quantity | None, head_dim: Quantity | None) -> Quantity | None:
+        if not self.unset("value_dim"):
+            return self.count("value_dim")
+        if self.stack.unset.get("value_dim") != "filled":
+            return head_dim
+        width = self.count("width")
+        return self.derived("value_dim", width.value // heads.value) if width and heads else None
+
     def stated_head_dim(self) -> Quantity | None:
         read = None if self.latent else self.count("head_dim")
         if read and read.written:

@@ -95,6 +95,8 @@ def _tower(parent: Key, name: str, tower: Tower, owner: Family, measured: Table)
         return
     else:
         found = list(_members(block, _preset(family, tower.preset_when_absent), measured))
+    if tower.encoder_only:
+        found = [attention for attention in found if attention.stack.name != "decoder"]
     if not owner.stacks and name == "text_config" and found:
         found[0] = replace(found[0], entries=(*found[0].entries, *_stray(parent, name, owner)))
     yield from found

@@ -32,11 +32,12 @@ class Table:
 
     def model_type_of(self, class_name: str) -> str | None:
         """The name under which `family` knows a config class, such as "llama" for "LlamaConfig"."""
-        found = self._text.find(f'{{"class":{json.dumps(class_name)}')
+        found = self._text.find(f':{{"class":{json.dumps(class_name)}')
         if found < 0:
             return None
-        name: str = json.loads(self._text[self._text.rfind("\n", 0, found) : found - 1])
-        return name
+        name: str = json.loads(self._text[self._text.rfind("\n", 0, found) : found])
+        # Several types may load one class, which calls itself by one of them.
+        return str(self._entry(name).get("own_type", name))
 
     def _entry(self, name: str) -> Any:
         opening = f"\n{json.dumps(name)}:"
@@ -65,7 +66,7 @@ def stack_from(entry: dict[str, Any]) -> Stack:
         # A config class's own field comes last, since its aliases are applied after it and win.
         "usual": {role: names[-1] for role, names in entry["keys"].items()},
         "overrides": [Override(*override) for override in entry.get("overrides", ())],
-        "ties": [Tie(*tie) for tie in entry.get("ties", ())],
+        "ties": [Tie(**tie) for tie in entry.get("ties", ())],
     }
     return Stack(**{**entry, **converted})
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
+import sys
 from functools import cmp_to_key
 from math import isclose
 from typing import Any
 
 from families.subject import Subject, attribute, changed, rotary_fraction, sizes_of
-from families.trial import Config
+from families.trial import Config, model_class
 from headlint.geometry import layers
 from headlint.geometry.family import Role
 from headlint.geometry.numbers import divisors
@@ -36,7 +38,10 @@ def stacks_of(subject: Subject) -> list[Entry]:
 
 
 def _names(prefix: str, role: Role) -> tuple[str, ...]:
-    return with_prefix(prefix, role) if prefix else (*SPELLINGS[role], *_RARE.get(role, ()))
+    rare = _RARE.get(role, ())
+    if prefix:
+        return (*with_prefix(prefix, role), *(f"{prefix}_{name}" for name in rare))
+    return (*SPELLINGS[role], *rare)
 
 
 def _declared(subject: Subject, names: tuple[str, ...]) -> list[str]:
@@ -69,6 +74,7 @@ def _stack(subject: Subject, prefix: str) -> Entry | None:
     _plain_roles(subject, entry, ("multi_query", "kv_count_wins", "window", "scale", "scale_base"))
     if _declared(subject, SPELLINGS["nope_dim"]):
         _plain_roles(subject, entry, LATENT_ROLES)
+        _latent_value_dim(subject, entry, width // heads)
     else:
         _head_dim(subject, entry, prefix, width, heads)
         _plain_roles(subject, entry, ("value_dim",))
@@ -161,9 +167,18 @@ def _spellings(subject: Subject, prefix: str, role: Role, key: str) -> list[str]
 def _plain_roles(subject: Subject, entry: Entry, roles: tuple[Role, ...]) -> None:
     for role in roles:
         if declared := _declared(subject, SPELLINGS[role]):
-            entry["keys"][role] = declared
+            aliases = getattr(subject.config_class, "attribute_map", {}).values()
+            aliased = role in LATENT_ROLES and declared[0] in aliases
+            entry["keys"][role] = _spellings(subject, "", role, declared[0]) if aliased else declared
             if (default := attribute(subject.defaults, declared[0])) is not None:
                 entry["defaults"][role] = default
+
+
+def _latent_value_dim(subject: Subject, entry: Entry, quotient: int) -> None:
+    key = entry["keys"].get("value_dim", [""])[-1]
+    if key and attribute(subject.load({}), key) == quotient and _fixed_default(subject, entry, key) is None:
+        del entry["defaults"]["value_dim"]
+        entry["unset"] = {"value_dim": "filled"}
 
 
 def _heeded(
@@ -185,12 +200,14 @@ def _heeded(
 def _optional(subject: Subject, entry: Entry, prefix: str, role: Role, values: list[int]) -> None:
     """A head size or KV count, which the model may read whether or not the config class declares it."""
     declared = _declared(subject, _names(prefix, role)) or _declared(subject, _names("", role))
-    flags = dict.fromkeys(entry["keys"].get("kv_count_wins", ()), True) if role == "kv_heads" else {}
+    flags = _where_kv_counts(subject, entry) if role == "kv_heads" else {}
     for key in dict.fromkeys([*declared, SPELLINGS[role][0]]):
         if "attention_heads" in getattr(subject.config_class, "attribute_map", {}).get(key, ""):
             continue  # Only another name for the query heads.
         heeded = None if subject.reached == "config" else _heeded(subject, key, values, role, flags)
-        if heeded or (heeded is None and key in declared):
+        # A KV count that the class fills in, and with which every change fails, is read too.
+        filled = role == "kv_heads" and subject.reached == "forward" and attribute(subject.load({}), key)
+        if heeded or (heeded is None and (key in declared or filled)):
             entry["keys"][role] = _spellings(subject, prefix, role, key)
             if (default := _fixed_default(subject, entry, key)) is not None:
                 entry["defaults"][role] = default
@@ -199,6 +216,15 @@ def _optional(subject: Subject, entry: Entry, prefix: str, role: Role, values: l
     loaded = subject.load({key: ...})
     if attribute(loaded, key) is not None or key in vars(loaded or subject.defaults):
         entry.setdefault("unset", {})[role] = "none" if attribute(loaded, key) is None else "filled"
+
+
+def _where_kv_counts(subject: Subject, entry: Entry) -> Config:
+    """Falcon needs a flag. Latent heads as wide as their values go to a kernel that takes any count."""
+    changes: Config = dict.fromkeys(entry["keys"].get("kv_count_wins", ()), True)
+    if "nope_dim" in entry["keys"] and any(call.head_dim == call.value_dim for call in subject.control.calls):
+        key = entry["keys"]["nope_dim"][-1]
+        changes[key] = attribute(subject.load({}), key) + 16
+    return changes
 
 
 def _fixed_default(subject: Subject, entry: Entry, key: str) -> int | None:
@@ -260,19 +286,31 @@ def _rotary(subject: Subject, entry: Entry) -> None:
     _plain_roles(subject, entry, ("rotary_dim",))
     if "rotary_dim" not in entry["keys"] and rotary_fraction(subject.load({"rotary_dim": 8})) != default:
         entry["keys"]["rotary_dim"] = ["rotary_dim"]
+    if not {"head_dim", "rotary_fraction", "rotary_dim", "nope_dim"} & set(entry["keys"]):
+        # A head size that attention ignores may still say how much of each head is rotated.
+        half = max(subject.control.frequencies, default=0) // 2
+        outcome = subject.run({"head_dim": 2 * half})
+        if half > 1 and subject.reached == "forward" and outcome.runs and outcome.frequencies == (half,):
+            entry["keys"]["rotary_dim"] = ["head_dim"]
     if subject.sections:
         entry["keys"]["rotary_sections"] = list(SPELLINGS["rotary_sections"])
         if default_sections := subject.exactly({}, "build").rotary_sections:
             entry["defaults"]["rotary_sections"] = list(default_sections)
 
 
+def _kinds(loaded: Any) -> list[str]:
+    listed = next(filter(None, (attribute(loaded, name) for name in layers.KIND_LISTS)), None)
+    return [layers.kind_of(name) for name in listed] if isinstance(listed, list | tuple) else []
+
+
 def _layers(subject: Subject, entry: Entry) -> None:
-    listed = next(filter(None, (attribute(subject.defaults, name) for name in layers.KIND_LISTS)), None)
-    if isinstance(listed, list | tuple):
-        kinds = [layers.kind_of(name) for name in listed]
+    if kinds := _kinds(subject.defaults):
         period = next(p for p in range(1, len(kinds) + 1) if kinds == (kinds[:p] * len(kinds))[: len(kinds)])
         if kinds[:period] != [layers.FULL] or "window" in entry["keys"]:
             entry["layer_pattern"] = kinds[:period]
+        shallow = _kinds(subject.load(dict.fromkeys(entry["keys"].get("layers", ())[-1:], 2)))
+        if layers.FULL in kinds and kinds[:2] == [layers.NONE] * 2 and shallow == [layers.NONE, layers.FULL]:
+            entry["always_attends"] = True
     source = subject.source
     flags = [name for name, default in subject.fields.items() if default is False and "attention" in name]
     for override in OVERRIDES:
@@ -311,7 +349,7 @@ def _scale(subject: Subject, entry: Entry) -> None:
 
 
 def _caches(subject: Subject, prefix: str) -> bool:
-    if prefix == "encoder":
+    if prefix == "encoder" or not _knows_a_cache(subject):
         return False
     if subject.control.calls and any(call.causal for call in subject.control.calls):
         return True
@@ -320,3 +358,11 @@ def _caches(subject: Subject, prefix: str) -> bool:
         subject.fields.get("is_decoder") is False and not prefix and "add_cross_attention" in subject.fields
     )
     return "use_cache" in subject.fields and not encoder and not subject.control.calls
+
+
+def _knows_a_cache(subject: Subject) -> bool:
+    """Causal attention alone does not show one: CLIP's text tower reads each text once."""
+    if subject.reached == "config":
+        return True
+    code = inspect.getsource(sys.modules[model_class(subject.config_class).__module__])
+    return "use_cache" in subject.fields or "past_key_value" in code or "layer_past" in code

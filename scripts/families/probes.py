@@ -17,8 +17,9 @@ Probe = tuple[Config, Outcome]
 
 
 def geometry_probes(subject: Subject, entry: Entry, base: Attention) -> list[Probe]:
-    if not base.width or not base.heads or not base.kv_heads or not base.head_dim:
-        return []
+    staged = any(isinstance(entry["defaults"][role], list) for role in ("width", "heads"))
+    if staged or not base.width or not base.heads or not base.kv_heads or not base.head_dim:
+        return [(subject.base, subject.control)]
     keys = {role: names[-1] for role, names in entry["keys"].items()}
     keys.setdefault("head_dim", "head_dim")
 

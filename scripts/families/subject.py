@@ -5,16 +5,22 @@ from __future__ import annotations
 import dataclasses
 import inspect
 import json
+import pickle
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
 
 import transformers
 
 from families import trial
+from families.inputs import Recipe
 from families.trial import Config, Outcome
 from headlint.geometry.spellings import SPELLINGS, with_prefix
+
+Answer = TypeVar("Answer")
 
 
 def changed(config: Config, changes: Config) -> Config:
@@ -49,8 +55,14 @@ def declared_fields(config_class: Any) -> dict[str, Any]:
     return {found.name: found.default for found in parameters if found.default is not found.empty}
 
 
+def recall(cache: Path | None, name: str) -> dict[str, Any]:
+    """The trials of one family that an earlier run kept."""
+    saved = cache / f"{name}.pickle" if cache else None
+    return dict(pickle.loads(saved.read_bytes())) if saved and saved.exists() else {}
+
+
 class Subject:
-    def __init__(self, config_class: Any, remembered: dict[str, Outcome] | None = None) -> None:
+    def __init__(self, config_class: Any, remembered: dict[str, Any] | None = None) -> None:
         self.config_class = config_class
         self.fields = declared_fields(config_class)
         self.source = inspect.getsource(config_class)
@@ -61,6 +73,7 @@ class Subject:
         self.reached = "config"
         self.control = Outcome()
         self.sections: tuple[int, ...] = ()
+        self.recipe: Recipe | None = None
 
     def load(self, changes: Config) -> Any:
         """The loaded config, or None if the class refuses it."""
@@ -75,18 +88,25 @@ class Subject:
         """Multimodal rotary sections are refitted, or they would fail every change of head size."""
         config = changed(self.base, changes)
         outcome = self.exactly(config, self.reached)
-        if outcome.failed == "forward" and self.sections:
-            for refitted in self._refitted(config):
-                if (retry := self.exactly(refitted, self.reached)).runs:
-                    return refitted, retry
-            return next(self._refitted(config), config), outcome
+        if outcome.failed and self.sections:
+            for fitted in self.refitted(config):
+                if (retry := self.exactly(fitted, self.reached)).runs:
+                    return fitted, retry
+            return next(self.refitted(config), config), outcome
         return config, outcome
 
     def exactly(self, config: Config, until: str = "forward") -> Outcome:
-        name = json.dumps([config, until], sort_keys=True)
+        def run() -> Outcome:
+            return trial.run(config, self.config_class, until, self.recipe)
+
+        return self._recalled([config, until, self.recipe], run)
+
+    def _recalled(self, question: list[Any], ask: Callable[[], Answer]) -> Answer:
+        name = json.dumps(question, sort_keys=True)
         if name not in self.remembered:
-            self.remembered[name] = trial.run(config, self.config_class, until)
-        return self.remembered[name]
+            self.remembered[name] = ask()
+        answer: Answer = self.remembered[name]
+        return answer
 
     def with_sections(self, config: Config, sections: list[int]) -> Config:
         rope = (
@@ -94,13 +114,14 @@ class Subject:
         )
         return {**config, "rope_scaling": {**rope, "mrope_section": sections}}
 
-    def _refitted(self, config: Config) -> Iterator[Config]:
+    def refitted(self, config: Config) -> Iterator[Config]:
         with suppress(Exception):
             loaded = trial.load(config, self.config_class)
             sizes = [attribute(loaded, "head_dim"), loaded.hidden_size // loaded.num_attention_heads]
             for size in dict.fromkeys(filter(None, sizes)):
                 pairs = (int(size * rotary_fraction(loaded)) + 1) // 2
-                yield self.with_sections(config, [pairs // 3, pairs // 3, pairs - 2 * (pairs // 3)])
+                if pairs:
+                    yield self.with_sections(config, [pairs // 3, pairs // 3, pairs - 2 * (pairs // 3)])
 
     def find_base(self) -> None:
         """Some class defaults do not run as they are, and all run faster with fewer layers."""
@@ -111,7 +132,10 @@ class Subject:
             if outcome.failed == "forward" and not self.sections and "mrope_section" in self.source:
                 self.sections = (1, 1, 1)  # It has no default, so the config must give some.
             if outcome.failed == "forward" and self.sections:
-                config = next(self._refitted(config), config)
+                config = next(self.refitted(config), config)
+                outcome = self.exactly(config)
+            if outcome.failed == "forward" and self.recipe is None:
+                self.recipe = self._recalled([config], partial(trial.find_recipe, config, self.config_class))
                 outcome = self.exactly(config)
             progress = trial.STAGES.index(outcome.failed) if outcome.failed else len(trial.STAGES)
             if best is None or progress > best[0]:
@@ -124,6 +148,8 @@ class Subject:
         self.control = self.exactly(self.base, self.reached)
         if self.reached != "config":
             self._shrink()
+        if self.reached == "build" and (shrunk := self.exactly(self.base)).runs:
+            self.reached, self.control = "forward", shrunk
         if self.reached != "config" and not self.control.attention_sizes:
             self._add_attention()
 
@@ -146,6 +172,12 @@ class Subject:
         config |= few | {name: 1024 for name in unset if name.endswith("vocab_size")}
         config |= {name: 0 for name in unset if name == "pad_token_id"}
         config |= {name: 64 for name in unset if name in ("sliding_window", "prediction_length")}
+        config |= {name: {} for name in unset if name.endswith("_map")}
+        config |= {name: 2048 for name in unset if name.endswith("intermediate_size")}
+        for name, kind in (("layer_types", "full_attention"), ("mlp_layer_types", "dense")):
+            config |= {name: [kind] * 2, "num_hidden_layers": 2} if name in unset else {}
+        if "timm" in str(attribute(self.defaults, "backbone_config.model_type")):
+            config["backbone_config"] = {"model_type": "resnet", "depths": [1] * 4, "out_indices": [2, 3, 4]}
         if "attn_config" in self.fields:
             config["attn_config"] = {"rope_theta": 10000.0, "clip_qkv": 8.0}
             config |= {"d_model": width, "ffn_config": {"hidden_size": width}}
@@ -170,14 +202,22 @@ class Subject:
         names = [*SPELLINGS["layers"], *with_prefix("encoder", "layers"), *with_prefix("decoder", "layers")]
         depths = {name: attribute(self.defaults, name) for name in names if name in self.fields}
         depths = {name: depth for name, depth in depths.items() if type(depth) is int and depth > 2}
-        for count in (2, 4, 6, 8, 12) if depths else ():
-            fewer = {name: min(count, depth) for name, depth in depths.items()}
+        stages = {name: attribute(self.defaults, name) for name in self.fields if name == "depths"}
+        stages = {name: listed for name, listed in stages.items() if isinstance(listed, list | tuple)}
+        fallback = None
+        for count in (2, 3, 4, 6, 8, 12) if depths or stages else ():
+            fewer: Config = {name: min(count, depth) for name, depth in depths.items()}
+            fewer |= {name: [min(count, depth) for depth in listed] for name, listed in stages.items()}
+            fewer = {name: value for name, value in fewer.items() if name not in self.base}
             outcome = self.exactly(self.base | fewer, self.reached)
             # A shrunk hybrid must keep every kind of attention layer.
             same = sizes_of(outcome) == sizes_of(self.control)
             if outcome.runs and same and set(outcome.attention_sizes) == set(self.control.attention_sizes):
-                self.base, self.control = self.base | fewer, outcome
-                return
+                fallback = fallback or (self.base | fewer, outcome)
+                if outcome.mixers == self.control.mixers:
+                    fallback = self.base | fewer, outcome
+                    break
+        self.base, self.control = fallback or (self.base, self.control)
 
 
 def sizes_of(outcome: Outcome) -> set[tuple[int, int, int, int]]:

@@ -70,8 +70,16 @@ def towers_of(subject: Subject) -> dict[str, dict[str, Any]]:
             reaching = [name for name, value in _FLAT.items() if attribute(flattened, name) == value]
             if attribute(flattened, "hidden_size") != attribute(absent, "hidden_size") and len(reaching) > 2:
                 tower["flat_keys"] = reaching
+        if attribute(absent, "is_encoder_decoder") and not _builds_decoder(subject, key):
+            tower["encoder_only"] = True
         towers[key] = tower
     return towers
+
+
+def _builds_decoder(subject: Subject, key: str) -> bool:
+    """True too if the parent does not build, or keeps the tower under another name."""
+    parts = trial.parts(subject.config_class, key)
+    return not parts or f"{key}.decoder" in parts
 
 
 def _preset(built: Any) -> dict[str, int]:

@@ -3,27 +3,30 @@
 from __future__ import annotations
 
 import copy
+import gc
 import hashlib
 import inspect
+import re
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
+from operator import itemgetter
 from typing import Any, NamedTuple
-from unittest import mock
 
+import huggingface_hub.constants
 import torch
 import transformers
-from torch.fx.experimental import _config as shape_config
-from torch.utils._pytree import tree_leaves, tree_map_only
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import eager_mask, sdpa_mask
 
+from families import inputs, meta
+
 Config = dict[str, Any]
 STAGES = ("config", "build", "forward")
-_TOKENS = 5
+_MOST_RECIPES = 150
+_NOT_MIXERS = re.compile("mlp|expert|ffn|moe|feed_forward|embed|per_layer|norm")
 
 
 class Call(NamedTuple):
@@ -46,10 +49,14 @@ class Outcome(NamedTuple):
     # A digest of all parameter shapes, and the sizes that occur in attention weights.
     parameters: str = ""
     attention_sizes: tuple[int, ...] = ()
+    # A digest of the kinds of weight outside the feed-forward blocks, whatever their number.
+    mixers: str = ""
     rotary: bool = False
     rotary_sections: tuple[int, ...] = ()
     # The lengths of the rotary frequency tables.
     frequencies: tuple[int, ...] = ()
+    # From the weights built and the torch calls made: a measure of time that is the same on every machine.
+    cost: int = 0
 
     @property
     def runs(self) -> bool:
@@ -86,7 +93,9 @@ def load(config: Config, config_class: Any = None) -> Any:
     return config_class.from_dict(copy.deepcopy(config))
 
 
-def run(config: Config, config_class: Any = None, until: str = "forward") -> Outcome:
+def run(
+    config: Config, config_class: Any = None, until: str = "forward", recipe: inputs.Recipe | None = None
+) -> Outcome:
     """Go as far as `until`, and say what failed or what was built."""
     _prepare()
     outcome, stage = Outcome(), "config"
@@ -95,69 +104,70 @@ def run(config: Config, config_class: Any = None, until: str = "forward") -> Out
         loaded = load(config, config_class)
         if until != "config":
             stage = "build"
-            with torch.device("meta"), torch.no_grad(), _meta_values():
+            with meta.without_values():
                 model = _build(loaded)
                 outcome = _described(model)
                 if until == "forward":
                     stage = "forward"
-                    inputs = _inputs(model, loaded)
-                    with _MixedDevices() if "grid_thw" in inputs else nullcontext():
-                        model(**inputs)
+                    given = inputs.made(model, loaded, recipe or inputs.plainest(model))
+                    with meta.RealIndices() as mode:
+                        model(**given)
+                    outcome = outcome._replace(cost=outcome.cost + mode.operations)
     except Exception as error:
         text = " ".join(f"{type(error).__name__}: {error}".split())
         outcome = outcome._replace(failed=stage, error=text[:300])
     return outcome._replace(calls=tuple(dict.fromkeys(_calls)))
 
 
+def parts(config_class: Any, holding: str) -> list[str]:
+    """The names of the modules in the plainest default model that has that one; none if none builds."""
+    _prepare()
+    with suppress(Exception):
+        for chosen in _takers(config_class):
+            with suppress(Exception), meta.without_values():
+                if holding in (modules := dict(_build(load({}, config_class), chosen).named_modules())):
+                    return list(modules)
+    return []
+
+
+def find_recipe(config: Config, config_class: Any) -> inputs.Recipe:
+    """Changes one argument at a time, going on from whichever inputs got furthest. `config` must build."""
+    _prepare()
+    loaded = load(config, config_class)
+    with meta.without_values():
+        model = _build(loaded)
+        pending = [(0, inputs.plainest(model))]
+        tried: list[tuple[int, inputs.Recipe]] = []
+        while pending and len(tried) < _MOST_RECIPES:
+            recipe = pending.pop(pending.index(max(pending, key=itemgetter(0))))[1]
+            if any(recipe == other for _, other in tried):
+                continue
+            mode = meta.RealIndices()
+            with suppress(Exception):
+                given = inputs.made(model, loaded, recipe)
+                with mode:
+                    model(**given)
+                return recipe
+            tried.append((mode.operations, recipe))
+            pending += [(mode.operations, other) for other in inputs.variations(model, recipe)]
+    return max(tried, key=itemgetter(0))[1]
+
+
 @cache
 def _prepare() -> None:
     warnings.simplefilter("ignore")
     transformers.logging.set_verbosity(transformers.logging.CRITICAL)
+    huggingface_hub.constants.HF_HUB_OFFLINE = True  # A few default configs name a checkpoint.
     torch.set_num_threads(1)
-    shape_config.meta_nonzero_assume_all_nonzero = True
+    torch.compiler.set_stance("force_eager")
+    torch.distributions.Distribution.set_default_validate_args(False)
+    gc.set_threshold(100_000)  # Each collection walks through all of torch and transformers.
+    meta.prefer_native_kernels()
+    # Loading formats the whole config for a log line, which takes longer than all the rest.
+    transformers.PretrainedConfig.__repr__ = object.__repr__
     for name, mask in (("recording", sdpa_mask), ("recording_always_masked", eager_mask)):
         transformers.AttentionInterface.register(name, _recording)
         transformers.AttentionMaskInterface.register(name, mask)
-
-
-@contextmanager
-def _meta_values() -> Iterator[None]:
-    """Meta tensors have no values, but some fifty families ask for one. Initial weights cost only time."""
-
-    def answering(name: str, answer: Any) -> Any:
-        real = getattr(torch.Tensor, name)
-        return lambda tensor: answer(tensor) if tensor.is_meta else real(tensor)
-
-    answers = {
-        "item": lambda tensor: torch.zeros((), dtype=tensor.dtype, device="cpu").item(),
-        "__bool__": lambda tensor: False,
-        "__int__": lambda tensor: 0,
-        "__index__": lambda tensor: 0,
-        "__float__": lambda tensor: 0.0,
-        "tolist": lambda tensor: torch.zeros(tensor.shape, dtype=tensor.dtype, device="cpu").tolist(),
-    }
-    with ExitStack() as patches:
-        for name, answer in answers.items():
-            patches.enter_context(mock.patch.object(torch.Tensor, name, answering(name, answer)))
-        patches.enter_context(
-            mock.patch.object(transformers.PreTrainedModel, "init_weights", lambda model: None)
-        )
-        patches.enter_context(mock.patch.object(torch, "autocast", lambda *_, **__: nullcontext()))
-        for layer in (torch.nn.Linear, torch.nn.Embedding):
-            patches.enter_context(mock.patch.object(layer, "reset_parameters", lambda module: None))
-        yield
-
-
-class _MixedDevices(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """Keeps arithmetic on an image grid real until its results meet the model."""
-
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
-        if any(tensor.is_meta for tensor in tensors):
-            args, kwargs = tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), (args, kwargs))
-        elif function in (torch.arange, torch.tensor):
-            kwargs = {**(kwargs or {}), "device": "cpu"}
-        return function(*args, **(kwargs or {}))
 
 
 @cache
@@ -167,7 +177,11 @@ def model_class(config_class: Any) -> Any:
         mapped = transformers.MODEL_MAPPING[config_class]
         return mapped[0] if isinstance(mapped, tuple | list) else mapped
     except (KeyError, ValueError, AttributeError):
-        module = import_module(config_class.__module__.replace(".configuration_", ".modeling_"))
+        return _takers(config_class)[0]
+
+
+def _takers(config_class: Any) -> list[Any]:
+    module = import_module(config_class.__module__.replace(".configuration_", ".modeling_"))
     found = []
     for member in vars(module).values():
         if transformers.PreTrainedModel in getattr(member, "__mro__", ()):
@@ -181,13 +195,19 @@ def model_class(config_class: Any) -> Any:
                 found.append(member)
     if not found:
         raise LookupError(f"no model class takes {config_class.__name__}")
-    return min(found, key=lambda member: ("For" in member.__name__, len(member.__name__)))
+    return sorted(found, key=lambda member: (_role(member.__name__), len(member.__name__)))
 
 
-def _build(loaded: Any) -> Any:
-    chosen = model_class(loaded.__class__)
+def _role(name: str) -> int:
+    """Whole models come before their parts, and those with a task's head last."""
+    return 2 if "For" in name else 0 if name.endswith(("Model", "Backbone")) else 1
+
+
+def _build(loaded: Any, chosen: Any = None) -> Any:
+    chosen = chosen or model_class(loaded.__class__)
     loaded._attn_implementation = "eager"
-    model = chosen(loaded).eval()
+    with meta.building():
+        model = chosen(loaded).eval()
     # Set after building, since some families refuse any other name, or choose their classes by it.
     for module in model.modules():
         config = getattr(module, "config", None)
@@ -205,6 +225,10 @@ def _uses_interface(module: str) -> bool:
     return hasattr(sys.modules[module], "ALL_ATTENTION_FUNCTIONS")
 
 
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
+
+
 def _described(model: Any) -> Outcome:
     shapes = [(name, tuple(parameter.shape)) for name, parameter in model.named_parameters()]
     sizes: set[int] = set()
@@ -215,41 +239,15 @@ def _described(model: Any) -> Outcome:
             sizes.update(size for weight in module.parameters() if weight.dim() > 1 for size in weight.shape)
         rotary |= "Rotary" in name or "RoPE" in name or "Rope" in name or hasattr(module, "rotary_dim")
         sections = sections or tuple(getattr(module, "mrope_section", None) or ())
-    digest = hashlib.sha256(repr(shapes).encode()).hexdigest()[:12]
+    mixers = {(re.sub(r"\d+", "", name), shape) for name, shape in shapes if not _NOT_MIXERS.search(name)}
+    kinds = set(getattr(model.config, "layer_types", None) or ())
     frequencies = {table.numel() for name, table in model.named_buffers() if name.endswith("inv_freq")}
     return Outcome(
-        parameters=digest,
+        parameters=_digest(shapes),
+        mixers=_digest((sorted(mixers), sorted(kinds))),
         attention_sizes=tuple(sorted(sizes)),
         rotary=rotary,
         rotary_sections=sections,
         frequencies=tuple(sorted(frequencies)),
+        cost=4 * len(shapes),
     )
-
-
-def _inputs(model: Any, config: Any) -> dict[str, Any]:
-    takes = inspect.signature(model.forward).parameters
-    tokens = torch.zeros(1, _TOKENS, dtype=torch.long)
-    inputs: dict[str, Any] = {}
-    if "input_ids" in takes:
-        inputs["input_ids"] = tokens
-    elif "grid_thw" in takes:
-        # The grid steers loops, so it needs real values.
-        inputs["grid_thw"] = torch.tensor([[1, 4, 4]], device="cpu")
-        patch = 3 * getattr(config, "temporal_patch_size", 1) * config.patch_size**2
-        inputs[next(iter(takes))] = torch.zeros(16, patch)
-    elif "pixel_values" in takes:
-        size = getattr(config, "image_size", None) or 224
-        frames = [config.num_frames] if hasattr(config, "num_frames") else []
-        sides = size if isinstance(size, list | tuple) else (size, size)
-        inputs["pixel_values"] = torch.zeros(1, *frames, getattr(config, "num_channels", 3), *sides)
-    elif "input_values" in takes:
-        inputs["input_values"] = torch.zeros(1, 4000)
-    elif "input_features" in takes and not hasattr(config, "max_source_positions"):
-        inputs["input_features"] = torch.zeros(1, 64, config.num_mel_bins)
-    elif "input_features" in takes:
-        inputs["input_features"] = torch.zeros(1, config.num_mel_bins, 2 * config.max_source_positions)
-    else:
-        inputs["inputs_embeds"] = torch.zeros(1, _TOKENS, config.hidden_size)
-    if "decoder_input_ids" in takes:
-        inputs["decoder_input_ids"] = tokens
-    return inputs
