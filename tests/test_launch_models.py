@@ -43,7 +43,6 @@ def test_the_cache_is_read_without_the_hubs_client(project, monkeypatch):
         ("/mnt/weights/m", "/mnt/weights/", "configs"),
         ("${DATA}/policy", "$DATA/policy", "configs/m"),
         ("$HOME/models/Chat-7B", "Chat-7B", "hf://acme/chat"),
-        ("$1", "$1", "configs/m"),
     ],
 )
 def test_the_setting_names_a_config(project, name, entry, place):
@@ -89,6 +88,17 @@ def test_a_model_that_is_not_found_fails_nothing(project):
     [note] = notes(project)
     assert re.search("`acme/chat`.*`--hub`", note)
     assert project.run("check").status == 0
+
+
+@pytest.mark.parametrize("name", ["$1", "$MODEL"])
+def test_a_launch_of_any_model_is_listed_without_a_note(project, name):
+    project.write("configs/m/config.json", QWEN)
+    check(project, "run.sh", f"vllm serve {name} -tp 8")
+    assert project.findings("run.sh") == []
+    listing = project.run("check", "-v", "run.sh")
+    assert f"`{name}`, is not known until it runs" in listing.out + listing.err
+    project.write(".headlint.yaml", {"models": {name: "configs/m"}})
+    check(project, "run.sh", f"vllm serve {name} -tp 8 # <-")
 
 
 def test_the_hub_is_never_a_setting(project):

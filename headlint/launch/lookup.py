@@ -23,6 +23,8 @@ from headlint.workspace.paths import candidates
 
 # A path into a Hub cache, perhaps that of another machine.
 _SNAPSHOT = re.compile(r"/models--([^/]+)/snapshots/(\w+)/?$")
+# `$MODEL`, `${1}`, or Kubernetes' `$(MODEL)`.
+VARIABLE = re.compile(r"\$\W?\w+\W?")
 
 
 def name_of(key: Key) -> str | None:
@@ -58,7 +60,7 @@ class Lookup:
         """For a model that was not found."""
         shown = display_path(Path(name)) if Path(name).is_relative_to(self._settings.root) else name
         address = self._mapped(name) or name
-        if re.fullmatch(r"\$\W?\w+\W?", address):
+        if VARIABLE.fullmatch(address):
             return f"its model, `{name}`, is not known until it runs; name it in the setting `models`"
         if hub_cache.is_name(address.removeprefix("hf://").partition("@")[0]) and "/" in address:
             way = (

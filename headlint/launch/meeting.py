@@ -16,7 +16,7 @@ from headlint.launch.engines.sglang import SGLANG
 from headlint.launch.engines.vllm import VLLM
 from headlint.launch.facts import Fact, Facts
 from headlint.launch.launch import Launch
-from headlint.launch.lookup import Lookup, name_of, overridden
+from headlint.launch.lookup import VARIABLE, Lookup, name_of, overridden
 from headlint.launch.verdict import Attempt
 
 _TARGETS = {"vllm": VLLM, "sglang": SGLANG, "megatron": MEGATRON}
@@ -82,6 +82,12 @@ class Meeting:
                 key,
             )
         return ("its model is not known until it runs", key or launch.start) if is_command else None
+
+    @property
+    def is_template(self) -> bool:
+        """Whether it starts whatever model it is given, so that there is none to ask for."""
+        name = name_of(self.launch.model) if self.launch.model else None
+        return not self.saved and (name is None or bool(VARIABLE.fullmatch(name)))
 
     def _draft(self) -> Facts:
         leaves = self.launch.mappings.get("speculation", ())

@@ -137,7 +137,8 @@ class Plan:
         """For each launch that could not be held against its model, why not, and where that shows."""
         if document.format == "command" and not document.data:
             return [("the file cannot be parsed from here on", document.root)]
-        return list(filter(None, (meeting.obstacle() for meeting in self._launched(document))))
+        named = (meeting for meeting in self._launched(document) if not meeting.is_template)
+        return list(filter(None, (meeting.obstacle() for meeting in named)))
 
     def launches(self, document: Document) -> Iterator[tuple[bool, str]]:
         """For each launch, whether it was checked; and what it is, or why it was not."""
