@@ -1,6 +1,9 @@
 """The models of transformers' and timm's classes against the real ones, on random small sizes."""
 
 import random
+import sys
+from importlib.util import find_spec
+from unittest.mock import MagicMock
 
 import pytest
 from library_cases import REFUSED, Interpreter, Library, fits, really
@@ -12,6 +15,7 @@ torch = pytest.importorskip("torch")
 MODULES = {"Qwen2Moe": "qwen2_moe", "Qwen3Moe": "qwen3_moe"}
 FIELDS = ("head_dim", "num_key_value_groups", "layer_idx", "config.hidden_size")
 WEIGHTS = ("q_proj", "k_proj", "v_proj", "qkv_proj", "o_proj", "q_norm", "k_norm")
+TORCHVISION = ".datasets .ops.misc .transforms .transforms.functional"
 
 
 class Both:
@@ -103,9 +107,17 @@ def test_the_helpers_beside_it(family):
         assert said == real, code
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_timm(seed):
+@pytest.fixture
+def timm(monkeypatch):
+    """It imports torchvision for its images, which its attention does not need."""
+    if "timm" not in sys.modules and not find_spec("torchvision"):
+        for part in ("", *TORCHVISION.split()):
+            monkeypatch.setitem(sys.modules, f"torchvision{part}", MagicMock(__spec__=None))
     pytest.importorskip("timm")
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_timm(timm, seed):
     both, choose = Both("from timm.models.vision_transformer import Attention, Block"), random.Random(seed)
     width, heads = choose.choice((12, 16, 24)), choose.choice((2, 3, 4))
     more = choose.choice(("", ", qk_norm=False", ", attn_head_dim=5", ", attn_head_dim=5, dim_out=7"))
