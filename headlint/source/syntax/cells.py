@@ -17,7 +17,12 @@ from headlint.workspace.files import Workspace
 _WRAPS_PYTHON = re.compile(r"\s*%%(?:time|timeit|capture|prun|writefile +\S+\.py)\b")
 # `!ls`, `%pip`, `name?` and `files = !ls`, with the lines that continue them.
 _MAGIC = re.compile(
-    r"^([ \t]*(?:\w+ *= *)?)((?:![^=]|%%?[a-z]|\?)(?:.*\\\n)*.*|[\w.]+\?\??[ \t]*$)", re.MULTILINE
+    r"^([ \t]*(?:\w+ *= *)?)((?:![^=\n]|%%?[a-z]|\?)(?:.*\\\r?\n)*.*|[\w.]+\?\??[ \t\r]*$)", re.MULTILINE
+)
+# A comment, a string, a continued line, a run of plain code, or one character.
+_TOKEN = re.compile(
+    r"""#.*|("{3}|'{3})(?:\\[\s\S]|[^\\])*?\1|(["'])(?:\\[\s\S]|[^\\\n])*?\2|\\\r?\n."""
+    r"""|[^][(){}#"'\\\n]+|[\s\S]"""
 )
 
 
@@ -38,7 +43,7 @@ class Notebook:
     @cached_property
     def _cells(self) -> list[Piece]:
         return [
-            Piece(self.file, _MAGIC.sub(_nothing, cell.text), cell.span)
+            Piece(self.file, _without_magics(cell.text), cell.span)
             for cell in notebook.code_cells(self.file)
             if not cell.text.lstrip().startswith("%%") or _WRAPS_PYTHON.match(cell.text)
         ]
@@ -74,6 +79,12 @@ def read(workspace: Workspace, disk: Path) -> Notebook:
     return Notebook(notebook.load(workspace, disk))
 
 
-def _nothing(match: re.Match[str]) -> str:
-    """A name that means nothing, in as many characters."""
-    return match[1] + "_" + re.sub(r"[^\n]", " ", match[2][1:])
+def _without_magics(text: str) -> str:
+    """Each becomes a name that means nothing, in as many characters. None starts in a string or brackets."""
+    kept, at, depth = [], 0, 0
+    while token := (None if depth else _MAGIC.match(text, at)) or _TOKEN.match(text, at):
+        is_magic = token.re is _MAGIC
+        kept.append(token[1] + "_" + re.sub(r"[^\r\n]", " ", token[2][1:]) if is_magic else token[0])
+        depth = max(depth + (token[0] in "([{") - (token[0] in ")]}"), 0)
+        at = token.end()
+    return "".join(kept)
