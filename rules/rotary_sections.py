@@ -14,6 +14,7 @@ from collections.abc import Iterator
 
 from headlint.api import Attention, Context, Example, Finding, Key, Repair, Severity, rule
 
+_WHOLE_PAIRS = ("even-rotary", "rotary-fits", "even-head", "even-whole-head", "even-stated-head")
 _SECTIONS = {"type": "mrope", "mrope_section": [16, 24, 24]}
 EXAMPLES = [
     Example.fails(model_type="qwen2_vl", hidden_size=1024, num_attention_heads=16, rope_scaling=_SECTIONS),
@@ -24,13 +25,14 @@ EXAMPLES = [
 @rule("rotary-sections", severity=Severity.ERROR)
 def check(attention: Attention, context: Context) -> Iterator[Finding]:
     sections, turned = attention.rotary_sections, attention.rotary_dim
-    if not sections or not turned or turned.value % 2 or 2 * sum(sections) == turned.value:
+    if not sections or not turned or sum(sections) == (pairs := (turned.value + 1) // 2):
         return
     key = _rope(attention.block)["mrope_section"]
     consequence = attention.breach("sections-fill")
     if not consequence and not key.written:
         return
-    pairs = turned.value // 2
+    if turned.value % 2 and (not consequence or any(map(attention.breach, _WHOLE_PAIRS))):
+        return  # The odd size is the finding, and mending it changes the number of pairs.
     outcome = f", so {consequence}" if consequence else ""
     severity = None if consequence else Severity.WARNING
     if dropped := _dropped_fraction(attention):

@@ -98,3 +98,10 @@ def test_drift_speaks_of_a_cache_only_where_there_is_one(project, keys, part):
     project.write("config.json", {"hidden_size": 576, "num_attention_heads": 6, "head_dim": 64} | keys)
     (note,) = project.findings("--select", "head-dim-drift")
     assert note["message"] == f"`head_dim` 64 makes {part} 33% smaller than 576 / 6 = 96 would"
+
+
+@pytest.mark.parametrize(("sections", "errors"), [([3, 3, 5], ["rotary-sections"]), ([12, 12, 13], [])])
+def test_sections_must_fill_an_odd_rotary_size_that_the_family_rounds_up(project, sections, errors):
+    rope = {"rope_type": "default", "partial_rotary_factor": 0.5, "mrope_section": sections}
+    project.write("config.json", {"model_type": "glm4v_moe_text", "head_dim": 146, "rope_scaling": rope})
+    assert [one["rule"] for one in project.loud() if one["severity"] == "error"] == errors
