@@ -33,6 +33,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
                 at=attention.blame(attention.heads),
                 repairs=[quantity.set(quantity.value)],
             )
+    yield from _shares(attention)
     heads = attention.heads
     for tie in broken_ties(attention):
         guessed = (
@@ -46,4 +47,23 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
             related=dict(tie.quantities),
             repairs=repairs,
             severity=Severity.WARNING if guessed else None,
+        )
+
+
+def _shares(attention: Attention) -> Iterator[Finding]:
+    width, heads = attention.width, attention.heads
+    if not width or not heads:
+        return
+    step, reason = heads.value, "the head count"
+    if not (consequence := attention.breach("shares-split")):
+        step, reason = 64, "to which the cache is padded"
+        consequence = attention.breach("shares-need-no-padding")
+    uneven = [(name, size) for name, size in attention.shared_out.items() if size % step]
+    if consequence and uneven:
+        name, size = uneven[0]
+        yield Finding(
+            f"the width ({width.value}) x `{name}` = {size} must be a multiple of {step}, {reason}, "
+            f"or {consequence}",
+            at=attention.blame(width, heads),
+            related={"the heads": heads, "the share": attention.block[name]},
         )

@@ -97,6 +97,28 @@ def test_what_was_measured_without_values_holds_with_real_weights(project, keys,
     assert ("error" not in [finding["severity"] for finding in project.loud()]) == runs
 
 
+@pytest.mark.parametrize(
+    ("keys", "runs"),
+    [
+        ({"hidden_size": 128}, True),
+        ({"hidden_size": 192}, False),
+        ({"hidden_size": 192, "use_cache": False}, True),
+        ({"hidden_size": 192, "qk_dim_factor": 1.0}, True),
+        ({"hidden_size": 120, "num_heads": 12}, True),
+        ({"hidden_size": 24, "use_cache": False}, False),
+        ({"hidden_size": 128, "v_dim_factor": 0.75}, False),
+    ],
+)
+def test_shares_of_the_width_are_judged_as_real_weights_run(project, keys, runs):
+    import torch
+
+    config = {"model_type": "xlstm", "num_hidden_layers": 1, "vocab_size": 8, **keys}
+    with nullcontext() if runs else pytest.raises((RuntimeError, ValueError), match="shape"):
+        transformers.AutoModel.from_config(trial.load(config))(torch.tensor([[3, 4, 5]]))
+    project.write("config.json", config)
+    assert [finding["rule"] for finding in project.loud()] == ([] if runs else ["family-constraint"])
+
+
 @pytest.mark.parametrize("family", ["siglip2_vision_model", "speech_to_text", "patchtst", "lxmert"])
 def test_inputs_are_found_for_models_that_take_more_than_tokens(family):
     subject = Subject(transformers.CONFIG_MAPPING[family])

@@ -136,6 +136,17 @@ class Attention:
         return self.stack.head_factor * self.width.value if self.width else None
 
     @property
+    def shared_out(self) -> dict[str, int]:
+        """Per key that sizes a projection as a share of the width, the size. Unknown ones are left out."""
+        keys = {self.block[name]: default for name, default in self.stack.shares.items()}
+        shares = {key.name: key.value if key.written else default for key, default in keys.items()}
+        return {
+            name: int(self.width.value * share)
+            for name, share in shares.items()
+            if self.width and isinstance(share, int | float) and 0 < share < 2**53
+        }
+
+    @property
     def layer_lists(self) -> dict[str, tuple[Stage | None, ...]] | None:
         """Per key with an item for each layer, when too few and too many fail. None for a second stack."""
         if self.stack is not self.family.stacks[0]:

@@ -114,6 +114,8 @@ class Stack:
     unset: Mapping[Role, str] = field(default_factory=dict)
     # A derived head size is this many times width / heads.
     head_factor: int = 1
+    # Keys that size a projection as a share of the width, with their defaults.
+    shares: Mapping[str, float] = field(default_factory=dict)
     # Each layer that the config counts is this many attention layers.
     layer_factor: int = 1
     # Lists are per stage, and each stage is twice as wide as the one before.

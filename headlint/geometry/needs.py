@@ -45,9 +45,21 @@ def _sections_fill(one: Attention) -> bool:
     return 2 * sum(one.rotary_sections) in tables
 
 
+def _each_share(one: Attention, test: Callable[[int, int], bool]) -> bool:
+    """A width that itself does not divide is another need's to explain."""
+    if not one.heads or not _divides(one):
+        return True
+    return all(test(size, one.heads.value) for size in one.shared_out.values())
+
+
 NEEDS: dict[str, Callable[[Attention], bool]] = {
     "even-split-always": _divides,
     "even-split": lambda one: not one.splits_width or _divides(one),
+    "shares-split": lambda one: _each_share(one, lambda size, heads: size % heads == 0),
+    # The cache rounds each size up to a multiple of 64 before it divides by the heads. The layers do not.
+    "shares-need-no-padding": lambda one: (
+        one.block["use_cache"].value is False or _each_share(one, lambda size, heads: -size % 64 < heads)
+    ),
     "no-head-dim": lambda one: one.stated_head_dim is None,
     "stated-head-dim": lambda one: one.block["head_dim"].written,
     "stated-kv-heads": lambda one: one.kv_heads is None or one.kv_heads.written,

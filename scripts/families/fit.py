@@ -87,6 +87,8 @@ class Fit:
         self.confirmed: list[Tie] = []
         for config in (*draws.as_saved(subject, seconds), *draws.one_by_one(subject, seconds)):
             self._try(config)
+        for name in self.stack.shares:  # One short of the width, which no drawn geometry comes to.
+            self._try(subject.base | {name: 1 - 1 / entry["defaults"]["width"]})
 
     def _key_factors(self, seconds: dict[str, int]) -> Iterator[Factor]:
         overrides = {override.key for override in self.stack.overrides}

@@ -66,6 +66,7 @@ def _stack(subject: Subject, prefix: str) -> Entry | None:
     width, heads = attribute(loaded, width_key), attribute(loaded, heads_key)
     entry["caches"] = _caches(subject, prefix)
     entry["rotary"] = bool(subject.control.rotary or attribute(loaded, "rope_parameters"))
+    entry["shares"] = {name: share for name, share in subject.fields.items() if name.endswith("_dim_factor")}
     if subject.reached != "config" and not subject.control.attention_sizes and not subject.control.calls:
         entry["defaults"]["head_dim"] = None
         return entry | {"caches": False, "rotary": False, "layer_pattern": [layers.NONE]}
