@@ -52,7 +52,7 @@ class Analysis:
     calls: list[Call] = field(default_factory=list)
     # Code that was not followed to its end, with the reason.
     gaps: dict[Span, str] = field(default_factory=dict)
-    _entered: set[object] = field(default_factory=set)
+    _informed: set[object] = field(default_factory=set)
     _module: Module | None = None
 
     def run(self, only: Collection[ast.AST | None] | None = None) -> None:
@@ -63,7 +63,7 @@ class Analysis:
         for definition in definitions:
             # The defaults of a config are a model of their own, whatever else it is called with.
             is_config = isinstance(definition, Class) and roots.holds_numbers(definition)
-            if (is_config or definition.node not in self._entered) and (
+            if (is_config or definition.node not in self._informed) and (
                 only is None or definition.node in only
             ):
                 receiver = next((cls for cls, function in patches if function is definition), None)
@@ -112,10 +112,7 @@ class Analysis:
             run = follow({})
             if not definition and not choice:
                 self._module = run.frame.module
-            self._entered.update(
-                one.node for instance in run.log.instances if instance.cls for one in instance.cls.lineage[:1]
-            )
-            self._entered.update(node for node, _ in run.log.entered)
+            self._informed |= run.log.informed
             if judged:
                 self._judge(definition, run, follow)
             if definition:
@@ -184,10 +181,9 @@ class Analysis:
             if site.span.line not in failing
             and not (site.holds == "width" and any(one.fails_at for one in sites))
         ]
-        is_sensitive = bool(sites) or (
-            any(record.origin == "outside" for record in outside)
-            and (rejected or "head_dim" in log.asked or log.asked >= {"model_type", "heads"})
-        )
+        # The built-in panel begins with the model that breaks the most code.
+        may_differ = self.encounter.panel.is_chosen or rejected or log.asked & {"head_dim", "model_type"}
+        is_sensitive = bool(sites or (may_differ and any(record.origin == "outside" for record in outside)))
         self.sightings.append(
             Sighting(
                 definition.node if definition else None, sites, outside, is_sensitive, rejected, log.wanted

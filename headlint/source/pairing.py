@@ -17,6 +17,7 @@ from headlint.workspace.files import Workspace, root_of
 CONFIG_NAMES = ("config.json", "params.json")
 # How far below a config its `auto_map` is looked for, as in "src.model.Model".
 _MOST_PARENTS = 3
+_OPENING_BYTES = 1 << 15
 _HEAD_KEY = re.compile(r"heads?$")
 
 
@@ -31,13 +32,26 @@ def read_config(workspace: Workspace, disk: Path) -> Document | None:
 
 
 def nearby_configs(workspace: Workspace, source: Path) -> list[Document]:
-    """The config beside a Python file, or else one above it whose `auto_map` names it."""
+    """The config beside a Python file, or else one above it whose `auto_map` or whose code names it."""
     for depth, folder in enumerate(source.parents[: _MOST_PARENTS + 1]):
         for name in CONFIG_NAMES:
             config = read_config(workspace, folder / name) if name in workspace.names(folder) else None
-            if config and (depth == 0 or source in auto_mapped(config)):
+            if config and (
+                depth == 0 or source in auto_mapped(config) or _is_imported(workspace, source, folder)
+            ):
                 return [config]
     return []
+
+
+def _is_imported(workspace: Workspace, source: Path, folder: Path) -> bool:
+    """By a file in `folder`."""
+    module = ".".join(source.relative_to(folder).with_suffix("").parts)
+    statement = re.compile(rb"(?m)^(?:from|import) \.?%s\b" % re.escape(os.fsencode(module)))
+    for name in workspace.names(folder):
+        with suppress(Unreadable):
+            if name.endswith(".py") and statement.search(workspace.read(folder / name, _OPENING_BYTES)):
+                return True
+    return False
 
 
 def named_configs(workspace: Workspace, source: Path, settings: Settings) -> list[Document]:

@@ -60,21 +60,21 @@ def defaults_of(model_type: str) -> Released:
 
 class Panel:
     def __init__(self, workspace: Workspace, settings: Settings) -> None:
-        self._is_chosen = settings.supported_models is not None
+        self.is_chosen = settings.supported_models is not None
         self._named = [
             one for name in settings.supported_models or () for one in _named(name, workspace, settings)
         ]
 
     def members(self, model_type: str | None = None) -> list[Released]:
         """Those that code can meet which takes any config, or only those of one family."""
-        known = self._named if self._is_chosen else built_in()
+        known = self._named if self.is_chosen else built_in()
         if model_type is None:
-            return [one for one in known if self._is_chosen or not one.only_for_its_family]
+            return [one for one in known if self.is_chosen or not one.only_for_its_family]
         if model_type == PLAIN:
             return [one for one in known if one.model_type == "llama" and "head_dim" not in one.document.data]
         own = [one for one in known if one.model_type == model_type]
         own.sort(key=lambda one: "head_dim" not in one.document.data)
-        return own if self._is_chosen else [*own, defaults_of(model_type)]
+        return own if self.is_chosen else [*own, defaults_of(model_type)]
 
 
 def _named(name: str, workspace: Workspace, settings: Settings) -> list[Released]:

@@ -112,10 +112,10 @@ class SourceReader:
             if sighting.outside and not sighting.rejected:
                 by_start.setdefault(sighting.start, []).append(sighting)
         for rivals in by_start.values():
-            yield from _compared(rivals)
+            yield from _compared(rivals, are_supported=self._panel.is_chosen)
 
 
-def _compared(rivals: Sequence[Sighting]) -> Iterator[Site]:
+def _compared(rivals: Sequence[Sighting], *, are_supported: bool) -> Iterator[Site]:
     """What the same code showed with each of the models that it accepts."""
     failing = {(site.span.line, site.use, site.model.name) for one in rivals for site in one.sites}
     models = [record.name for one in rivals for record in one.outside]
@@ -125,7 +125,7 @@ def _compared(rivals: Sequence[Sighting]) -> Iterator[Site]:
                 continue
             working = [name for name in models if (site.span.line, site.use, name) not in failing]
             # Code that is wrong for every model is more likely meant for another kind of config.
-            if working or all(record.only_family for record in sighting.outside):
+            if working or are_supported or all(record.only_family for record in sighting.outside):
                 yield replace(site, right_for=next(iter(working), ""))
 
 

@@ -12,7 +12,19 @@ from headlint.geometry.spellings import IN_CODE
 from headlint.source import names, sizes
 from headlint.source.events import Log
 from headlint.source.execution import Execution
-from headlint.source.values import At, Dictionary, Instance, Items, Null, Record, Size, Value, Written
+from headlint.source.values import (
+    At,
+    Dictionary,
+    Instance,
+    Items,
+    Null,
+    Record,
+    Scope,
+    Size,
+    Unknown,
+    Value,
+    Written,
+)
 
 # The powers of the quantities that a size is a product of: width / heads is {"width": 1, "heads": -1}.
 Powers = dict[Role, int]
@@ -104,6 +116,20 @@ def key_for(record: Record, role: Role) -> str | None:
 
 def has_heads(record: Record) -> bool:
     return any(names.role_of(key) in ("heads", "kv_heads") for key in record.given)
+
+
+def are_all_unknown(given: Scope) -> bool:
+    """Whether it has a head count or a config, and nothing is known of any."""
+    wanted = [one for key, one in given.items() if names.role_of(key) == "heads" or names.is_config(key)]
+    return bool(wanted) and all(map(_is_unknown, wanted))
+
+
+def _is_unknown(value: Value) -> bool:
+    if isinstance(value, Instance) and value.record and (key := key_for(value.record, "heads")):
+        value = value.record.given[key]
+    if isinstance(value, Unknown):
+        return not value.stands_for
+    return isinstance(value, Size) and value.value is None
 
 
 def tags(size: Size) -> list[Size]:

@@ -76,8 +76,9 @@ def call_function(run: Execution, function: Function, call: Arguments, record: R
     run.frame, run.compared = frame, []
     run.stack.append(function.node)
     run.log.entered.add((function.node, receiver))
+    given: Scope = {}
     try:
-        _bind(run, node, call, record)
+        given = _bind(run, node, call, record)
         if isinstance(node, ast.Lambda):
             return run.evaluate(node.body)
         if run.execute(node.body) != "return":
@@ -94,13 +95,20 @@ def call_function(run: Execution, function: Function, call: Arguments, record: R
     finally:
         run.stack.pop()
         run.frame, run.undecided, run.narrowed, run.compared, run.guarded_by_config = saved
+        _note_informed(run, function.node, given)
+
+
+def _note_informed(run: Execution, node: ast.AST, given: Scope) -> None:
+    """One that is only handed unknowns is followed again, with what its own signature says."""
+    if run.narrowed or not records.are_all_unknown(given):
+        run.log.informed.add(node)
 
 
 def _takes_self(node: Signature) -> bool:
     return bool(node.args.args) and node.args.args[0].arg == "self"
 
 
-def _bind(run: Execution, node: Signature, call: Arguments, record: Record | None) -> None:
+def _bind(run: Execution, node: Signature, call: Arguments, record: Record | None) -> Scope:
     frame, spec, named = run.frame, node.args, dict(call.named)
     by_place = len(spec.posonlyargs) + len(spec.args)
     listed = list(parameters(node))
@@ -134,6 +142,7 @@ def _bind(run: Execution, node: Signature, call: Arguments, record: Record | Non
             named = {key: records.enter(record, key, value, places.get(key)) for key, value in named.items()}
         variables[spec.kwarg.arg] = Dictionary(named, places, "spare" if call.rest == "unseen" else call.rest)
     frame.variables.update(variables)
+    return variables
 
 
 def _shows_defaults(call: Arguments, record: Record) -> bool:
@@ -188,6 +197,7 @@ def build(run: Execution, instance: Instance) -> None:
             _call_hook(run, instance, "setup", Arguments(call.at))
     finally:
         run.building.pop()
+        _note_informed(run, cls.node, record.given)
 
 
 def _is_data_class(cls: Class) -> bool:

@@ -28,7 +28,7 @@ def attentive(log: Log) -> Attentive:
     """The layers in which attention was seen, or else the calls."""
     found: Attentive = set()
     for attended in log.attended:
-        for frame in _callers(attended.at):
+        for frame in callers(attended.at):
             found.add(frame)
             if isinstance(frame.receiver, Instance):
                 found.add(frame.receiver)
@@ -44,14 +44,14 @@ def _is_made_by(layer: Instance, size: Size) -> bool:
     )
 
 
-def _callers(at: At | None) -> Iterator[Frame]:
+def callers(at: At | None) -> Iterator[Frame]:
     while at:
         yield at.frame
         at = at.frame.call
 
 
 def _is_inside(at: At, inside: Attentive) -> bool:
-    return any(frame in inside or frame.receiver in inside for frame in _callers(at))
+    return any(frame in inside or frame.receiver in inside for frame in callers(at))
 
 
 def in_users_code(at: At) -> At:

@@ -13,6 +13,7 @@ from headlint.source import names, records, sequences, shapes, sizes
 from headlint.source.events import Log, Naming, Recut
 from headlint.source.interpreter import calls
 from headlint.source.judges import quantities, rewrites
+from headlint.source.judges.conflicts import callers
 from headlint.source.judges.head_sizes import Found, is_quotient
 from headlint.source.site import Holds
 from headlint.source.values import At, Class, Instance, Items, Layer, Size, Tensor, Trace, Unknown, Value
@@ -33,7 +34,8 @@ def judge(log: Log, proven: set[Instance]) -> Found:
         if not naming.at.frame.module.is_stub and (naming.at.frame, naming.name) not in aware:
             yield from _named(naming, naming.at.frame.receiver in proven)
     for recut in log.recuts:
-        is_seen = recut.at.frame.receiver in proven and sizes.number(recut.tensor.dims[-1]) is not None
+        is_inside = any(frame.receiver in proven for frame in callers(recut.at))
+        is_seen = is_inside and sizes.number(recut.tensor.dims[-1]) is not None
         if not recut.at.frame.module.is_stub and not is_seen:
             yield from _recut(recut)
 
