@@ -168,6 +168,7 @@ ONLY_IN = {
         "nn.Linear({n}, {n}).in_features, nn.Linear({n}, {n}).out_features",
         "nn.LazyLinear({n})(x)",
         "nn.LayerNorm({last})(x)",
+        "F.layer_norm(x, nn.LayerNorm({last}).normalized_shape)",
         "nn.LayerNorm(({last},), elementwise_affine=False)(x)",
         "nn.RMSNorm({last})(x)",
         "nn.Embedding(5, {n})(x.long())",

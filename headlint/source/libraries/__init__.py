@@ -8,8 +8,8 @@ from functools import lru_cache
 from headlint.launch.calls import is_launcher
 from headlint.source import sizes
 from headlint.source.execution import UNSET, Execution
-from headlint.source.libraries import arrays, containers, einops, kernels, layers, python, transformers
-from headlint.source.libraries.registry import first
+from headlint.source.libraries import arrays, einops, kernels, layers, python, transformers
+from headlint.source.libraries.registry import FUNCTIONS, METHODS, first
 from headlint.source.values import (
     Arguments,
     ArrayLibrary,
@@ -68,7 +68,7 @@ def callable_at(run: Execution, path: str, call: Arguments) -> Value:
 @lru_cache(maxsize=4096)
 def _modelled(path: str) -> Native | None:
     owner, _, name = path.rpartition(".")
-    if found := python.FUNCTIONS.get(path.removeprefix("builtins.")) or kernels.find(path):
+    if found := FUNCTIONS.get(path.removeprefix("builtins.")) or kernels.find(path):
         return Native(found, arrays.MODULES.get(owner))
     if operation := arrays.function(owner, name):
         return operation
@@ -83,13 +83,17 @@ def method(run: Execution, owner: Value, name: str) -> Value:
         found = arrays.member(run, owner, name)
     elif isinstance(owner, Instance | Class):
         found = transformers.member(run, owner, name)
+    elif isinstance(owner, str):
+        found = python.text.of_path(owner, name)
     elif isinstance(owner, Size) and name in arrays.CASTS:
         return Partial(Native(first), (owner,))
     if found is UNSET and isinstance(owner, Instance) and owner.cls:
         found = _of_library_base(run, owner, owner.cls, name)
     if found is UNSET and isinstance(owner, Instance | Layer):
         found = layers.member(owner, name)
-    return containers.member(owner, name) if found is UNSET else found
+    if found is UNSET and name in METHODS.get(type(owner), ()):
+        return Partial(Native(METHODS[type(owner)][name]), (owner,))
+    return found
 
 
 def _of_library_base(run: Execution, instance: Instance, cls: Class, name: str) -> Value:

@@ -1,43 +1,25 @@
-"""The methods of lists, dicts, strings, paths and argument parsers."""
+"""The methods of lists and dicts."""
 
 from __future__ import annotations
 
 from functools import partial
 
-from headlint.source import names, records, sequences
+from headlint.source import records, sequences
 from headlint.source.execution import UNSET, Execution
 from headlint.source.interpreter import objects, operators
-from headlint.source.libraries.registry import Registry, first
+from headlint.source.libraries.registry import METHODS
 from headlint.source.values import (
     Arguments,
     Dictionary,
     Gap,
     Items,
-    Native,
     Null,
-    Partial,
-    Record,
-    Size,
     Unknown,
     Value,
     Written,
 )
 
-_OF_ITEMS, _OF_DICTS, _OF_TEXT, _OF_ANYTHING = Registry(), Registry(), Registry(), Registry()
-_NONE = Registry()
-_TABLES: dict[type, Registry] = {
-    Items: _OF_ITEMS,
-    Dictionary: _OF_DICTS,
-    str: _OF_TEXT,
-    Unknown: _OF_ANYTHING,
-}
-
-
-def member(owner: Value, name: str) -> Value:
-    if isinstance(owner, str) and name == "parent":
-        return owner.rpartition("/")[0] or "."
-    function = _TABLES.get(type(owner), _NONE).get(name)
-    return Partial(Native(function), (owner,)) if function else UNSET
+_OF_ITEMS, _OF_DICTS = METHODS[Items], METHODS[Dictionary]
 
 
 def _grow(run: Execution, call: Arguments, more: sequences.Run) -> None:
@@ -144,24 +126,7 @@ for _part in ("keys", "values", "items"):
     _OF_DICTS(_part)(partial(_view, _part))
 
 
-def _of_text(name: str, run: Execution, call: Arguments) -> Value:
-    given = [tuple(sequences.listed(one)) if isinstance(one, Items) else one for one in call.positional]
-    try:
-        found = getattr(str, name)(*given)
-    except (TypeError, ValueError):  # An argument is not known.
-        return Unknown()
-    return found if isinstance(found, bool) or len(found) < 1000 else Unknown()
-
-
-for _name in ("lower", "upper", "strip", "startswith", "endswith", "replace"):
-    _OF_TEXT(_name)(partial(_of_text, _name))
-
-# A file stands for its name.
-for _table in (_OF_TEXT, _OF_ANYTHING):
-    _table("read read_text read_bytes open resolve expanduser")(first)
-
-
-@_OF_ANYTHING("get")
+@METHODS[Unknown]("get")
 def _get_of_unknown(run: Execution, call: Arguments) -> Value:
     owner, key = call.positional[0], call.get(1)
     if not isinstance(owner, Unknown) or not isinstance(key, str):
@@ -169,44 +134,3 @@ def _get_of_unknown(run: Execution, call: Arguments) -> Value:
     if config := run.surroundings.config_behind(run, owner, key, subscripted=True):
         return _get(run, Arguments(call.at, [config, *call.positional[1:]], call.named, call.places))
     return Unknown(key)
-
-
-@_OF_ANYTHING("startswith endswith")
-def _of_unknown_text(run: Execution, call: Arguments) -> Value:
-    run.consulted += run.names_a_model(call.get(1))
-    return Unknown()
-
-
-@_OF_ANYTHING("add_argument")
-def _add_argument(run: Execution, call: Arguments) -> Value:
-    """The defaults of a parser's flags are the numbers of a plain run."""
-    flags = [
-        index for index, one in enumerate(call.positional) if isinstance(one, str) and one.startswith("--")
-    ]
-    if not flags or not (flag := call.written(flags[0])):
-        return Unknown()
-    key = call.named.get("dest", str(call.positional[flags[0]])[2:].replace("-", "_"))
-    value, default = call.named.get("default"), call.written("default")
-    if isinstance(value, str) and value.isdecimal() and len(value) < 20 and default:
-        value = Size(int(value), at=default.value)
-    # A flag that comes again is another parser's.
-    if not (record := run.flags) or key in record.given:
-        record = run.flags = Record(
-            "flags", "the argument parser", records.label(call.at, "arguments"), call.at
-        )
-        run.log.records.append(record)
-    if (
-        isinstance(key, str)
-        and default
-        and (isinstance(value, Size) or (value is None and names.role_of(key)))
-    ):
-        records.enter(record, key, value or Unknown(key), Written(flag.value, default.value))
-    elif isinstance(key, str):
-        records.enter(record, key, Unknown(key, usually=value if isinstance(value, str) else None))
-    return Unknown()
-
-
-@_OF_ANYTHING("parse_args")
-def _parse(run: Execution, call: Arguments) -> Value:
-    record = run.flags
-    return Dictionary(dict(record.given), dict(record.written), "open", record, True) if record else Unknown()

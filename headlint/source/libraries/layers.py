@@ -273,4 +273,6 @@ def member(owner: Instance | Layer, name: str) -> Value:
             return Tensor((outputs, inputs), library=owner.library)
         if name in ("in_features", "out_features"):
             return inputs if name == "in_features" else outputs
+    if isinstance(owner, Layer) and owner.kind == "norm" and name == "normalized_shape":
+        return Items((Gap(), owner.inputs))
     return Partial(Native(_METHODS[name]), (owner,)) if name in _METHODS else UNSET

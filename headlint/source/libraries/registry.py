@@ -1,11 +1,11 @@
-"""A table from names to the functions that model them."""
+"""Tables from names to the functions that model them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
 from headlint.source.execution import Execution
-from headlint.source.values import Arguments, Value
+from headlint.source.values import Arguments, Dictionary, Items, Unknown, Value
 
 Modelled = Callable[[Execution, Arguments], Value]
 
@@ -17,6 +17,11 @@ class Registry(dict[str, Modelled]):
             return function
 
         return register
+
+
+# Functions by their qualified names, and methods by the kind of value that has them.
+FUNCTIONS = Registry()
+METHODS: dict[type, Registry] = {kind: Registry() for kind in (Items, Dictionary, str, Unknown)}
 
 
 def first(run: Execution, call: Arguments) -> Value:
