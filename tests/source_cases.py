@@ -1,6 +1,8 @@
 """Helpers for the tests of Python source. A line that ends in `# <rule>` must get that finding."""
 
 import re
+import runpy
+import sys
 from textwrap import dedent
 
 import pytest
@@ -35,3 +37,26 @@ def found(project, code, config=None, *arguments):
     if config:
         project.write("config.json", config)
     return {(one["line"], one["rule"]) for one in project.loud(*arguments) if one["path"] == "model.py"}
+
+
+def write(project, files):
+    for name, text in files.items():
+        project.write(name, dedent(text).lstrip("\n") if isinstance(text, str) else text)
+
+
+def outcome(project, script):
+    """What the real libraries make of a script in the project: None, or what it raises."""
+    pytest.importorskip("torch")
+    before = set(sys.modules)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(project.root)
+        patch.setattr(sys, "dont_write_bytecode", True)
+        try:
+            runpy.run_path(script, run_name="__main__")
+        except (AssertionError, RuntimeError, ValueError) as error:
+            return error
+        finally:
+            for name in set(sys.modules) - before:
+                if str(project.root) in (vars(sys.modules[name]).get("__file__") or ""):
+                    del sys.modules[name]
+    return None
