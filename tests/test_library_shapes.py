@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pytest
 from library_cases import MISCALLED, REFUSED, Draw, Interpreter, Library, fits, is_known, really
 
-from headlint.source.libraries import arrays, einops, kernels, layers
+from headlint.source.libraries import arrays, einops, kernels, linen, registry
 
 DRAWS = 12
 REDUCING = [
@@ -43,7 +43,10 @@ OPERATIONS = {
     "clip": ["x, 0, 1"],
     "copy_": ["x, y"],
     "masked_fill masked_fill_": ["x, y.bool(), 0", "?x, twin > 0, 0"],
-    "index_copy_": ["x, -1, torch.arange(1), x[..., :1] + 1"],
+    "index_copy index_copy_": [
+        "x, -1, torch.arange(1), twin[..., :1] + 1",
+        "x, 0, torch.arange(1), source=twin[:1] + 1",
+    ],
     "scatter_": ["x, -1, x.long() * 0, x + 1"],
     "flip": ["x, ({axis},)"],
     "roll": ["x, {n}, {axis}"],
@@ -153,6 +156,9 @@ PATTERNS = [
     "repeat(x, '... d -> ... (d 2)')",
     "reduce(x, '... (d 2) -> ... d', 'sum')",
     "reduce(q, 'b (g h) n d -> b g d', reduction='mean', h={n})",
+    "pack([q, k], 'b h * d')[0]",
+    "pack([x, twin[0]], '* d')[0]",
+    "pack([cube, cube[:, 0]], 'b * d')[0]",
     "einsum(q, k, 'batch head i dim, batch head j dim -> batch head i j')",
     "einsum(x, weight, '... inner, outer inner -> ... outer')",
 ]
@@ -181,7 +187,7 @@ ONLY_IN = {
         *(f"nn.{name}2d(q.shape[1])(q)" for name in ("BatchNorm", "InstanceNorm")),
         "nn.BatchNorm3d(q.shape[1])(q[..., None])",
         *("nn.Parameter(x)", "nn.Buffer(x)", "nn.ParameterList([x, y])[1]"),
-        "nn.Sequential(nn.Linear({last}, 4), nn.ReLU(), nn.Linear({n}, {n}))(x)",
+        "nn.Sequential(nn.Linear({last}, 4), nn.ReLU(), nn.Linear(4 + {off}, {n}))(x)",
         "nn.ModuleList([nn.Linear({last}, {n}), nn.Linear({last}, {n})])[-1](x)",
         "nn.ModuleDict(dict(one=nn.Linear({last}, {n}))).one(x)",
         "nn.MultiheadAttention({last}, {n})(cube, cube, cube)[0]",
@@ -202,10 +208,18 @@ ONLY_IN = {
         "np.einsum('ij->ji', weight).repeat({n}, 1)",
         "x[..., np.newaxis]",
         "np.array([x, x])",
+        *(f"np.random.{name}({{shape}})" for name in ("randn", "rand")),
+        *(f"np.random.{name}(0, 1, ({{shape}}))" for name in ("normal", "uniform")),
+        "np.random.default_rng(0).standard_normal(({shape})).repeat({n}, 1)",
+        "np.random.RandomState(0).random(size={n})",
+        *("?np.random.normal(x)", "?np.random.randn()"),
         "np.split(x, [{cuts}], axis={axis})",
         "x.max({axis}, keepdims={flag})",
     ],
     "jax": [
+        "jax.random.normal(jax.random.key(0), ({shape}))",
+        "jax.random.uniform(jax.random.key(0), shape=({shape}))",
+        "jax.random.truncated_normal(jax.random.key(0), -2, 2, ({shape}))",
         "jax.nn.dot_product_attention(q.swapaxes(1, 2), k.swapaxes(1, 2), k.swapaxes(1, 2))",
     ],
     "flax": [
@@ -228,8 +242,19 @@ ONLY_IN = {
         "nnx.LayerNorm(3, feature_axes=1, reduction_axes=1, rngs=nnx.Rngs(0))(cube)",
         "nnx.RMSNorm({n}, use_scale=False, rngs=nnx.Rngs(0))(x)",
         "nnx.Param(x)[...]",
+        "(nnx.MultiHeadAttention({n}, {last}, rngs=nnx.Rngs(0)), x)[1]",
+        "(nnx.MultiHeadAttention({n}, 5, qkv_features={last}, rngs=nnx.Rngs(0)), x)[1]",
+        "?(nnx.MultiHeadAttention({n}, 5, 12, rngs=nnx.Rngs(0)), x)[1]",
+        *(
+            f"(bound(linen.{name}({{n}}, qkv_features={{last}}))(x), x)[1]"
+            for name in ("MultiHeadAttention", "MultiHeadDotProductAttention", "SelfAttention")
+        ),
+        "(Weighted({last}).init(jax.random.key(0), x), x)[1]",
+        "(Weighted(size={last}).init_with_output(jax.random.key(0), x=x), x)[1]",
+        "(Weighted({last}).apply(dict(), x, rngs=jax.random.key(0), mutable=True), x)[1]",
     ],
     "mlx": [
+        *("mx.random.normal(({shape}))", "mx.random.uniform(0, 1, ({shape}))"),
         "nn.Linear({last}, {n})(x)",
         "nn.Linear(input_dims={n}, output_dims={n}).weight",
         "nn.LayerNorm({last})(x)",
@@ -245,6 +270,14 @@ ONLY_IN = {
         "mx.fast.scaled_dot_product_attention(q, k, k, scale=1.0)",
     ],
 }
+WEIGHTED = """
+class Weighted(linen.Module):
+    size: int
+
+    @linen.compact
+    def __call__(self, x):
+        return x @ self.param("weight", linen.initializers.zeros, (self.size, 3))
+"""
 # These need a GPU, a mesh of devices, a tensor of one item, or a package that only wraps a kernel above.
 NOT_RUN = {"cuda", "item", "with_sharding_constraint", "memory_efficient_attention"}
 
@@ -289,7 +322,7 @@ from einops.layers.torch import Rearrange, Reduce"""
     imports = "import jax, jax.numpy as jnp\nfrom jax.numpy import float32, int8"
     if name == "jax":
         return Library(imports, "numpy", _traced), ["jnp", "jax.nn", "jax.lax"]
-    return Library(f"{imports}\nfrom flax import linen, nnx", "numpy", _traced), ["linen", "nnx"]
+    return Library(f"{imports}\nfrom flax import linen, nnx\n{WEIGHTED}", "numpy", _traced), ["linen", "nnx"]
 
 
 class Outcome(NamedTuple):
@@ -319,7 +352,7 @@ def _calls(modules, variables, tensor_has):
 def outcomes(name):
     """By case; and the functions and methods that no case could call."""
     library, modules = _library(name)
-    imports = f"{library.imports}\nfrom einops import einsum, rearrange, reduce, repeat\n"
+    imports = f"{library.imports}\nfrom einops import einsum, pack, rearrange, reduce, repeat\n"
     variables = {"unseen": lambda value: value, "bound": _bound}
     exec(imports, variables)
     interpreter = Interpreter(f"{imports}bound = lambda layer: layer", library.kind)
@@ -330,11 +363,13 @@ def outcomes(name):
     calls = list(_calls(modules, variables, has_method if name != "flax" else lambda _: False))
     shared = SYNTAX + PATTERNS * (name == "torch") if name != "flax" else []
     found, called = defaultdict(list), set()
-    for number, (callee, case) in enumerate([*calls, *((one, one) for one in shared + ONLY_IN[name])]):
+    for callee, case in [*calls, *((one, one) for one in shared + ONLY_IN[name])]:
+        # A case that is listed again gets other draws, and a new case changes no other's.
+        number = len(found[case])
         is_plain = re.fullmatch(r"[\w.]+\(x?\)", case) and "squeeze" not in case
         drawn = []
         for seed in range(2 if is_plain else DRAWS // 2 if "x" in name and name != "mlx" else DRAWS):
-            draw = Draw(f"{case} {seed} {number * (callee == case)}")
+            draw = Draw(f"{case} {seed} {number}")
             code = case.lstrip("?").format_map(draw)
             inputs = {key: draw.inputs[key] for key in re.findall(r"\w+", code) if key in draw.inputs}
             if (real := really(library, variables, code, inputs)) != MISCALLED:
@@ -408,7 +443,10 @@ def test_each_function_and_method_of_the_library_is_called(library):
 
 
 def test_each_entry_of_a_table_has_a_case():
-    words = set(re.findall(r"\w+", " ".join([*OPERATIONS, *PATTERNS, *map(" ".join, ONLY_IN.values())])))
-    paths = [*kernels._KERNELS]
-    listed = {*arrays.OPERATIONS, *layers.MAKERS, *einops.FUNCTIONS, *(one.split(".")[-1] for one in paths)}
+    words = set(
+        re.findall(r"\w+", " ".join([*OPERATIONS, *PATTERNS, WEIGHTED, *map(" ".join, ONLY_IN.values())]))
+    )
+    paths = [*kernels._KERNELS, *(one for one in registry.FUNCTIONS if ".random." in one)]
+    listed = {*arrays.OPERATIONS, *registry.MAKERS, *einops.FUNCTIONS, *linen.MODULE}
+    listed |= {one.split(".")[-1] for one in paths}
     assert listed - words - NOT_RUN == set()

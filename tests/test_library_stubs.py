@@ -8,7 +8,7 @@ from unittest.mock import MagicMock
 import pytest
 from library_cases import REFUSED, Interpreter, Library, fits, really
 
-from headlint.source.libraries.transformers import ATTENTION
+from headlint.source.libraries.stubbed import ATTENTION
 
 torch = pytest.importorskip("torch")
 

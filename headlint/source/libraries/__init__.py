@@ -8,8 +8,18 @@ from functools import lru_cache
 from headlint.launch.calls import is_launcher
 from headlint.source import sizes
 from headlint.source.execution import UNSET, Execution
-from headlint.source.libraries import arrays, einops, kernels, layers, python, transformers
-from headlint.source.libraries.registry import FUNCTIONS, METHODS, first
+from headlint.source.libraries import (
+    arrays,
+    attention_layers,
+    einops,
+    kernels,
+    layers,
+    linen,
+    python,
+    stubbed,
+    transformers,
+)
+from headlint.source.libraries.registry import FUNCTIONS, MAKERS, METHODS, first
 from headlint.source.values import (
     Arguments,
     ArrayLibrary,
@@ -24,6 +34,9 @@ from headlint.source.values import (
     Unknown,
     Value,
 )
+
+# Importing this fills the table of layers.
+__all__ = ["attention_layers"]
 
 # These are known by name. Their source is never read, even where it lies beside the code.
 KNOWN = {
@@ -51,7 +64,7 @@ def look_up(run: Execution, path: str) -> Value:
             if rest in _CUSTOMARY or kernels.find(rest)
             else Unknown(rest)
         )
-    if package in ("transformers", "timm") and (stub := transformers.stub_for(run, path)):
+    if stub := stubbed.find(run, path):
         return stub
     if path in ("math.pi", "math.inf", "math.e"):
         return sizes.symbol()
@@ -72,8 +85,8 @@ def _modelled(path: str) -> Native | None:
         return Native(found, arrays.MODULES.get(owner))
     if operation := arrays.function(owner, name):
         return operation
-    if owner in _LAYERS and name in layers.MAKERS:
-        return Native(layers.MAKERS[name], _LAYERS[owner])
+    if owner in _LAYERS and name in MAKERS:
+        return Native(MAKERS[name], _LAYERS[owner])
     return Native(einops.FUNCTIONS[name]) if path.startswith("einops.") and name in einops.FUNCTIONS else None
 
 
@@ -98,6 +111,8 @@ def method(run: Execution, owner: Value, name: str) -> Value:
 
 def _of_library_base(run: Execution, instance: Instance, cls: Class, name: str) -> Value:
     """A subclass of a library's layer holds that layer, and has its members."""
+    if name in linen.MODULE and "flax.linen.Module" in cls.foreign_bases:
+        return Partial(Native(linen.MODULE[name]), (instance,))
     base = next((path for path in cls.foreign_bases if path.rpartition(".")[0] in _LAYERS), "")
     if not (maker := base and _modelled(base)):
         return UNSET

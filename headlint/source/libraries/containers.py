@@ -8,16 +8,7 @@ from headlint.source import records, sequences
 from headlint.source.execution import UNSET, Execution
 from headlint.source.interpreter import objects, operators
 from headlint.source.libraries.registry import METHODS
-from headlint.source.values import (
-    Arguments,
-    Dictionary,
-    Gap,
-    Items,
-    Null,
-    Unknown,
-    Value,
-    Written,
-)
+from headlint.source.values import Arguments, Dictionary, Gap, Items, Null, Unknown, Value, Written
 
 _OF_ITEMS, _OF_DICTS = METHODS[Items], METHODS[Dictionary]
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from headlint.source import shapes, sizes
+from headlint.source import sequences, shapes, sizes
 from headlint.source.execution import Execution
 from headlint.source.libraries.registry import Registry
 from headlint.source.values import Arguments, At, Gap, Items, Native, Partial, Size, Tensor, Unknown, Value
@@ -104,6 +104,18 @@ def _layer(run: Execution, call: Arguments) -> Value:
         return _rearrange(run, Arguments(call.at, [later.get(0), call.get(0, "pattern")], later.named))
 
     return Partial(Native(applied), (), call)
+
+
+@FUNCTIONS("pack")
+def _pack(run: Execution, call: Arguments) -> Value:
+    """What the star stands for in each is merged, and they are joined there."""
+    tensors, pattern = sequences.exactly(call.get(0, "tensors")), call.get(1, "pattern")
+    if not tensors or not isinstance(pattern, str) or pattern.split().count("*") != 1:
+        return Unknown()
+    merge = f"{pattern.replace('*', '...')} -> {pattern.replace('*', '(...)')}"
+    parts = [shapes.as_tensor(_rearrange(run, Arguments(call.at, [one, merge]))) for one in tensors]
+    axis = Size(pattern.split().index("*") - len(pattern.split()))
+    return Items((shapes.join(run, parts, axis, call.at), Unknown()))
 
 
 @FUNCTIONS("einsum")

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from functools import partial
 
-from headlint.geometry.family import Family, Stack
-from headlint.source import records, sequences, shapes, sizes
+from headlint.source import sequences, shapes, sizes
 from headlint.source.events import Naming
 from headlint.source.execution import UNSET, Execution
 from headlint.source.libraries.arrays.table import axes_in
-from headlint.source.libraries.registry import Registry, first
+from headlint.source.libraries.registry import MAKERS, Registry, first
 from headlint.source.values import (
     Arguments,
     Dictionary,
@@ -20,7 +19,6 @@ from headlint.source.values import (
     Native,
     Null,
     Partial,
-    Record,
     Size,
     Tensor,
     Trace,
@@ -28,7 +26,6 @@ from headlint.source.values import (
     Value,
 )
 
-MAKERS = Registry()
 _METHODS = Registry()
 
 MAKERS("Parameter Buffer Param")(first)
@@ -168,60 +165,6 @@ def _module_dict(run: Execution, call: Arguments) -> Value:
         if isinstance(given, Dictionary)
         else Unknown()
     )
-
-
-def _whole_attention(
-    name: str, keys: tuple[str, str], defaults: dict[str, int], run: Execution, call: Arguments
-) -> Value:
-    """A layer that takes a width and a head count, and insists that they divide."""
-    width_key, heads_key = keys if call.library == "torch" else ("dims", "num_heads")
-    stack = Stack(
-        {"width": (width_key,), "heads": (heads_key,)},
-        defaults={"width": defaults[width_key], "heads": defaults[heads_key]}
-        if width_key in defaults
-        else {},
-        needs={"even-split-always": "build"},
-        rotary=False,
-        caches=False,
-    )
-    family = Family(f"nn.{name}", [stack], "PyTorch" if call.library == "torch" else "MLX")
-    record = Record("library", f"`nn.{name}`", records.label(call.at, family.name), call.at, family=family)
-    for index, key in enumerate((width_key, heads_key)):
-        value = call.get(
-            index,
-            key,
-            default=Size(defaults[key]) if key in defaults and call.rest == "closed" else Unknown(),
-        )
-        records.enter(record, key, value, call.written(index if index < len(call.positional) else key))
-    run.log.records.append(record)
-    width, heads = (shapes.dimension(run, value, call.at) for value in record.given.values())
-    run.log.divisions.append((width, heads))
-    if sizes.divides(heads, width) is False:
-        run.refuse(call.at, f"`nn.{name}`", "divisible", width, heads)
-    if name == "Transformer":
-        return Partial(Native(_decoded), (Layer("norm", width),))
-    if any(key.endswith("put_dims") for key in call.named) or (call.library == "mlx" and call.positional[2:]):
-        return Unknown()
-    return Layer("attention" if name == "MultiheadAttention" else "norm", width)
-
-
-def _decoded(run: Execution, call: Arguments) -> Value:
-    """An encoder and a decoder give the shape of the target."""
-    return run.invoke(call.get(0), call.at, call.get(2, "tgt"))
-
-
-def _register(name: str, keys: tuple[str, str], **defaults: int) -> None:
-    def make(run: Execution, call: Arguments) -> Value:
-        return Unknown() if call.library == "numpy" else _whole_attention(name, keys, defaults, run, call)
-
-    MAKERS(name)(make)
-
-
-_register("MultiheadAttention", ("embed_dim", "num_heads"))
-_register("MultiHeadAttention", ("dims", "num_heads"))
-_register("TransformerEncoderLayer", ("d_model", "nhead"))
-_register("TransformerDecoderLayer", ("d_model", "nhead"))
-_register("Transformer", ("d_model", "nhead"), d_model=512, nhead=8)
 
 
 def apply(run: Execution, layer: Layer, call: Arguments) -> Value:

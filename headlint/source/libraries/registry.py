@@ -19,8 +19,11 @@ class Registry(dict[str, Modelled]):
         return register
 
 
-# Functions by their qualified names, and methods by the kind of value that has them.
+# By qualified name.
 FUNCTIONS = Registry()
+# What builds a layer, by its name in any library of layers.
+MAKERS = Registry()
+# By the kind of value that has them.
 METHODS: dict[type, Registry] = {kind: Registry() for kind in (Items, Dictionary, str, Unknown)}
 
 

@@ -1,4 +1,4 @@
-"""transformers' config classes, and the way to the models of its layers and timm's in `stubs/`."""
+"""transformers' config classes, and the calls that load or build one."""
 
 from __future__ import annotations
 
@@ -19,7 +19,6 @@ from headlint.source.values import (
     At,
     Class,
     Dictionary,
-    Imported,
     Instance,
     Native,
     Null,
@@ -31,45 +30,7 @@ from headlint.source.values import (
     Written,
 )
 
-# The families whose attention is one of the models in the stub. Tests hold each against the real class.
-ATTENTION = {
-    **dict.fromkeys(["Llama", "Mistral", "Mixtral", "Qwen2", "Qwen2Moe", "Gemma"], "Attention"),
-    **dict.fromkeys(["Qwen3", "Qwen3Moe"], "NormedAttention"),
-    **{family: f"{family}Attention" for family in ("Gemma2", "Gemma3", "Granite")},
-    "Phi3": "FusedAttention",
-}
-_LAYER = re.compile(
-    r"([A-Z]\w*?)(?:(?:Sdpa|Flash)?(Attention)2?|(DecoderLayer|RMSNorm|PreTrainedModel|Model|ForCausalLM))"
-)
-_HELPERS = ("apply_rotary_pos_emb", "repeat_kv", "rotate_half", "eager_attention_forward")
 _OF_CONFIGS = Registry()
-
-
-def stub_for(run: Execution, path: str) -> Value:
-    name = path.rpartition(".")[2]
-    if path.startswith("timm."):
-        is_vit = path.startswith(("timm.layers.", "timm.models.vision_transformer.", "timm.models.layers."))
-        return (
-            run.surroundings.stub("timm").variables[name]
-            if is_vit and name in ("Attention", "Block")
-            else None
-        )
-    parts = _LAYER.fullmatch(name)
-    if name in _HELPERS:
-        known = any(f".modeling_{family.lower()}." in path.replace("_moe", "moe") for family in ATTENTION)
-        return run.surroundings.stub("transformers").variables[name] if known else None
-    if name.endswith("PreTrainedModel"):
-        return run.surroundings.stub("transformers").variables["PreTrainedModel"]
-    if not parts or parts[1] not in ATTENTION:
-        return None
-    found = run.surroundings.stub("transformers").variables[ATTENTION[parts[1]] if parts[2] else parts[3]]
-    assert isinstance(found, Class)
-    # A class of its own, which knows its family.
-    lineage = objects.prepared(run, found).lineage
-    own = Class(found.node, found.frame, foreign_bases=found.foreign_bases)
-    config = Imported(f"transformers.{parts[1]}{'Text' * (parts[1] == 'Gemma3')}Config")
-    own.lineage, own.members = [own, *lineage], {"config_class": config}
-    return own
 
 
 def is_config_base(path: str) -> bool:

@@ -8,13 +8,7 @@ from headlint.source import sequences, shapes, sizes
 from headlint.source.execution import Execution
 from headlint.source.interpreter import operators
 from headlint.source.libraries.arrays.table import AXIS, OPERATIONS, axes_in, listed_sizes, on_axis, subject
-from headlint.source.values import (
-    Arguments,
-    Size,
-    Tensor,
-    Unknown,
-    Value,
-)
+from headlint.source.values import Arguments, Size, Tensor, Unknown, Value
 
 
 def rank_of(tensor: Tensor) -> Value:

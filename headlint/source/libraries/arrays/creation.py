@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from headlint.source import sequences, shapes, sizes
 from headlint.source.execution import Execution
 from headlint.source.libraries.arrays.table import OPERATIONS, listed_sizes, subject
+from headlint.source.libraries.registry import FUNCTIONS
 from headlint.source.values import (
     Arguments,
+    ArrayLibrary,
+    Imported,
     Items,
     Null,
     Size,
@@ -90,3 +94,33 @@ def _arange(run: Execution, call: Arguments) -> Value:
         (length if known is None or (type(known) is int and known >= 0) else sizes.symbol(),),
         library=call.library,
     )
+
+
+def _sampled(library: ArrayLibrary, position: int, run: Execution, call: Arguments) -> Value:
+    shape = call.get(position, "shape", "size")
+    if not isinstance(shape, Items | Size):
+        return Unknown()
+    given = sequences.listed(shape) if isinstance(shape, Items) else (shape,)
+    return replace(shapes.allocate(run, given, call.at), library=library)
+
+
+# Where each takes its shape.
+SAMPLERS = {
+    "jax.random": {"normal": 1, "uniform": 1, "truncated_normal": 3},
+    "numpy.random": {"normal": 2, "uniform": 2, "standard_normal": 0, "random": 0},
+    "mlx.core.random": {"normal": 0, "uniform": 2},
+}
+for _module, _positions in SAMPLERS.items():
+    for _name, _position in _positions.items():
+        FUNCTIONS(f"{_module}.{_name}")(partial(_sampled, "mlx" if "mlx" in _module else "numpy", _position))
+
+
+@FUNCTIONS("numpy.random.randn numpy.random.rand")
+def _sampled_by_sizes(run: Execution, call: Arguments) -> Value:
+    return replace(shapes.allocate(run, listed_sizes(call, 0), call.at), library="numpy")
+
+
+@FUNCTIONS("numpy.random.default_rng numpy.random.RandomState")
+def _generator(run: Execution, call: Arguments) -> Value:
+    """Its methods are the module's functions."""
+    return Imported("numpy.random")

@@ -10,13 +10,7 @@ from headlint.source.execution import Execution
 from headlint.source.interpreter import operators
 from headlint.source.libraries.arrays.table import OPERATIONS, subject
 from headlint.source.libraries.registry import first
-from headlint.source.values import (
-    Arguments,
-    Size,
-    Tensor,
-    Unknown,
-    Value,
-)
+from headlint.source.values import Arguments, Size, Tensor, Unknown, Value
 
 # What these give is still the same number, or the same saved weight.
 _CASTS = "to type float double half bfloat16 cuda cpu item detach astype type_as clone"
@@ -28,7 +22,7 @@ OPERATIONS(
     "contiguous copy int long bool requires_grad_ stop_gradient with_sharding_constraint "
     "abs neg negative exp log log1p erf cos sin square conj real imag round floor ceil sign "
     "clamp clamp_ clamp_min clamp_max clip nan_to_num logical_not isnan isinf isfinite "
-    "dropout normalize tril triu tril_ triu_ flip roll fill_ zero_ uniform_ normal_ index_copy_ scatter_"
+    "dropout normalize tril triu tril_ triu_ flip roll fill_ zero_ uniform_ normal_ scatter_"
 )(first)
 
 

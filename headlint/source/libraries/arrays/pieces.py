@@ -11,17 +11,7 @@ from headlint.source import sequences, shapes, sizes
 from headlint.source.execution import Execution
 from headlint.source.libraries.arrays.axes import inserted, without
 from headlint.source.libraries.arrays.table import AXIS, OPERATIONS, listed_sizes, on_axis, subject
-from headlint.source.values import (
-    Arguments,
-    At,
-    Gap,
-    Items,
-    Size,
-    Tensor,
-    Trace,
-    Unknown,
-    Value,
-)
+from headlint.source.values import Arguments, At, Gap, Items, Size, Tensor, Trace, Unknown, Value
 
 
 @OPERATIONS("unbind unstack")
@@ -142,6 +132,18 @@ def _concatenate(run: Execution, call: Arguments) -> Value:
     parts = sequences.exactly(call.get(0, "tensors", "arrays"))
     axis = call.get(1, *AXIS, default=Size(0))
     return shapes.join(run, [shapes.as_tensor(one) for one in parts], axis, call.at) if parts else Unknown()
+
+
+@OPERATIONS("index_copy index_copy_")
+def _copy_into(run: Execution, call: Arguments) -> Value:
+    """The source has the same sizes on every other axis."""
+    tensor, source = subject(call), shapes.as_tensor(call.get(3, "source"))
+    axis, rank = sizes.whole(call.get(1, "dim")), len(tensor.dims)
+    if axis is not None and not tensor.lead and rank:
+        for back, (own, given) in enumerate(zip(tensor.dims[::-1], source.dims[::-1], strict=False), 1):
+            if rank - back != axis % rank:
+                shapes.agree(run, given, own, call.at, "this copy")
+    return tensor
 
 
 @OPERATIONS("stack")

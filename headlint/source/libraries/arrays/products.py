@@ -9,16 +9,7 @@ from headlint.source.execution import Execution
 from headlint.source.interpreter import operators
 from headlint.source.libraries import einops
 from headlint.source.libraries.arrays.table import AXIS, OPERATIONS, axes_in, subject
-from headlint.source.values import (
-    Arguments,
-    At,
-    Items,
-    Size,
-    Tensor,
-    Trace,
-    Unknown,
-    Value,
-)
+from headlint.source.values import Arguments, At, Items, Size, Tensor, Trace, Unknown, Value
 
 
 @OPERATIONS("matmul mm")

@@ -7,15 +7,7 @@ from collections.abc import Callable
 from headlint.source import sequences, shapes
 from headlint.source.execution import Execution
 from headlint.source.libraries.registry import Modelled, Registry
-from headlint.source.values import (
-    Arguments,
-    Gap,
-    Items,
-    Size,
-    Tensor,
-    Unknown,
-    Value,
-)
+from headlint.source.values import Arguments, Gap, Items, Size, Tensor, Unknown, Value
 
 OPERATIONS = Registry()
 AXIS = ("dim", "axis")

@@ -9,16 +9,7 @@ from headlint.source.interpreter import objects
 from headlint.source.libraries import containers, transformers
 from headlint.source.libraries.registry import FUNCTIONS
 from headlint.source.syntax.pieces import Located
-from headlint.source.values import (
-    Arguments,
-    Dictionary,
-    Instance,
-    Items,
-    Size,
-    Unknown,
-    Value,
-    Written,
-)
+from headlint.source.values import Arguments, Dictionary, Instance, Items, Size, Unknown, Value, Written
 
 
 @FUNCTIONS("dict collections.OrderedDict")

@@ -5,15 +5,7 @@ from __future__ import annotations
 from headlint.source import names, records
 from headlint.source.execution import Execution
 from headlint.source.libraries.registry import FUNCTIONS, METHODS
-from headlint.source.values import (
-    Arguments,
-    Dictionary,
-    Record,
-    Size,
-    Unknown,
-    Value,
-    Written,
-)
+from headlint.source.values import Arguments, Dictionary, Record, Size, Unknown, Value, Written
 
 
 @FUNCTIONS("os.environ.get os.getenv")

@@ -8,15 +8,7 @@ from headlint.source import sequences, shapes, sizes
 from headlint.source.execution import Execution
 from headlint.source.interpreter import branches, expressions
 from headlint.source.libraries.registry import FUNCTIONS
-from headlint.source.values import (
-    Arguments,
-    Gap,
-    Items,
-    Size,
-    Tensor,
-    Unknown,
-    Value,
-)
+from headlint.source.values import Arguments, Gap, Items, Size, Tensor, Unknown, Value
 
 
 def _quantified(deciding: bool, run: Execution, call: Arguments) -> Value:

@@ -8,15 +8,7 @@ from headlint.source import sequences, shapes, sizes
 from headlint.source.execution import Execution
 from headlint.source.interpreter import operators
 from headlint.source.libraries.registry import FUNCTIONS
-from headlint.source.values import (
-    Arguments,
-    Items,
-    Null,
-    Size,
-    Tensor,
-    Unknown,
-    Value,
-)
+from headlint.source.values import Arguments, Items, Null, Size, Tensor, Unknown, Value
 
 
 def _of_numbers(op: str, run: Execution, call: Arguments) -> Value:

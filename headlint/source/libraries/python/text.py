@@ -9,12 +9,7 @@ from headlint.source import sequences
 from headlint.source.execution import UNSET, Execution
 from headlint.source.interpreter import operators
 from headlint.source.libraries.registry import FUNCTIONS, METHODS, first
-from headlint.source.values import (
-    Arguments,
-    Items,
-    Unknown,
-    Value,
-)
+from headlint.source.values import Arguments, Items, Unknown, Value
 
 FUNCTIONS("open pathlib.Path os.path.abspath os.path.realpath")(first)
 
