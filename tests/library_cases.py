@@ -7,6 +7,7 @@ import ast
 import math
 import random
 import warnings
+from copy import copy
 from pathlib import Path
 from typing import NamedTuple
 
@@ -207,7 +208,8 @@ class Interpreter:
         """`hide` keeps some of the inputs' "sizes" from it, or their leading "axes"."""
         run, choose = self.machine(code), random.Random(f"{code}{inputs}")
         tensors = {name: _tensor(shape, self.kind, hide, choose) for name, shape in inputs.items()}
-        self.module.variables.update(tensors)
+        # Copies, since an operation in place forgets the shape.
+        self.module.variables.update({name: copy(tensor) for name, tensor in tensors.items()})
         result = run.evaluate(run.frame.piece.tree.body[0].value)
         for name, tensor in tensors.items():
             # Code that counts axes from the front is taken to expect a batch and a length there.

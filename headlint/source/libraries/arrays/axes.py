@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from headlint.source import sequences, shapes, sizes
 from headlint.source.execution import Execution
@@ -180,3 +181,17 @@ def _squeeze(run: Execution, call: Arguments) -> Value:
         if size == 1:
             tensor = without(tensor, place)
     return tensor
+
+
+def _recut_in_place(name: str, run: Execution, call: Arguments) -> Value:
+    """The tensor's own shape is forgotten, not changed: one value here stands for its copies too."""
+    result = OPERATIONS[name](run, call) if name in OPERATIONS else Unknown()
+    owner = call.get(0)
+    if isinstance(tensor := owner.tensor if isinstance(owner, Unknown) else owner, Tensor):
+        unknown = shapes.blank()
+        tensor.dims, tensor.lead = unknown.dims, unknown.lead
+    return result
+
+
+for _name in ("transpose", "swapaxes", "swapdims", "t", "squeeze", "unsqueeze", "resize", "resize_as"):
+    OPERATIONS(f"{_name}_")(partial(_recut_in_place, _name))
