@@ -138,7 +138,7 @@ SLIPS = {
     "flax": [
         DERIVED,
         ("[:-2], self.num_heads * self.head_dim)", "[:-2], self.features)", WIDTH),
-        ("self.num_kv_heads * self.head_dim", "self.num_heads * self.head_dim", KV),
+        ("[:-1], self.num_kv_heads", "[:-1], self.num_heads", KV),
         ("sqrt(self.head_dim)", "sqrt(self.num_heads)", SCALE),
     ],
     "mlx": [

@@ -148,6 +148,7 @@ def test_a_fixed_checkpoint_is_not_any_checkpoint(project):
 @pytest.mark.parametrize(
     ("first", "breaks"),
     [
+        ('if config.model_type != "mistral":\n    return None', "Mistral NeMo"),
         ('if config.model_type != "qwen2":\n    return None', None),
         ('if config.model_type in ("qwen3", "mistral"):\n    return None', None),
         ('assert config.model_type == "mixtral"', None),
@@ -179,10 +180,10 @@ OURS = {**MODELS["Mistral NeMo"], "hidden_size": 3072}
 def test_supported_models_by_type(project):
     support(project, "qwen2", "mixtral")
     assert found(project, cache()) == []
-    support(project, "mistral", "qwen2")
+    support(project, "qwen2", "mistral")
     assert "160 for Mistral NeMo" in only(project, cache())["message"]
     assert "(right for Qwen2 7B)" in only(project, cache())["message"]
-    support(project, "gemma", "qwen2")
+    support(project, "qwen2", "gemma")
     assert "192 for the default gemma config" in only(project, cache())["message"]
 
 
@@ -200,6 +201,12 @@ def test_supported_models_from_the_hubs_cache(project, name):
     project.write(f"../hub-cache/models--acme--ours/snapshots/{'1' * 40}/config.json", OURS)
     support(project, name, "qwen2")
     assert "96 for acme/ours" in only(project, cache())["message"]
+
+
+@pytest.mark.parametrize("names", [["Qwen/Qwen3-4B"], ["qwen3", "mistral"]])
+def test_code_that_is_wrong_for_every_supported_model_is_reported(project, names):
+    support(project, *names)
+    assert "80 for Qwen3-4B" in only(project, cache())["message"]
 
 
 def test_an_empty_list_turns_it_off(project):

@@ -67,7 +67,7 @@ def moved(files, choose):
     """The class goes to another file, and what is left inherits from it or holds it."""
     code = files["model.py"]
     name = re.search(r"class (\w+)", code)[1]
-    home, module = "layers.py", "layers"
+    home, module = choose.choice([("layers.py", "layers"), ("parts/mixing.py", "parts.mixing")])
     given = "config" + ", rngs" * ("rngs" in code)
     user = choose.choice(
         [
