@@ -19,6 +19,7 @@ _DRAWN_ROLES = ("width", "heads", "kv_heads", "head_dim", "value_dim", "nope_dim
 _OF_HEADS = re.compile(r"(^|_)(heads|head_(dim|size|ratio)|(d|dim|n|num)_head)($|_)")
 _OF_ANY_LAYER = re.compile(r"groups$|expand$|^pad_head|lru_width$|^attention_hidden_size$")
 _OF_THE_SAME_LAYER = re.compile(r"(hidden_size|dim|d_ssm|channels)$")
+_OF_ANOTHER_WIDTH = re.compile(r"(?!.*(vocab|intermediate|ffn|image|codebook|window|chunk|proj)).*(dim|size)$")
 
 
 def second_keys(subject: Subject, stacks: list[Entry]) -> dict[str, int]:
@@ -28,12 +29,15 @@ def second_keys(subject: Subject, stacks: list[Entry]) -> dict[str, int]:
     counts = {name: attribute(loaded, name) for name in subject.fields if name not in read}
     counts = {name: value for name, value in counts.items() if type(value) is int and value > 0}
     layers = {name.split("_")[0] for name in counts if _OF_HEADS.search(name)} - {"num", "n", "head"}
+    # A width that by default equals the main one may be cut into the same heads.
+    width = attribute(subject.defaults, stacks[0]["keys"]["width"][-1])
     return {
         name: value
         for name, value in counts.items()
         if _OF_HEADS.search(name)
         or _OF_ANY_LAYER.search(name)
         or (name.split("_")[0] in layers and _OF_THE_SAME_LAYER.search(name))
+        or (subject.fields[name] == width and _OF_ANOTHER_WIDTH.match(name))
     }
 
 
