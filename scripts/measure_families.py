@@ -151,7 +151,7 @@ def main() -> None:
     gc.freeze()
     with multiprocessing.get_context("fork").Pool(arguments.jobs) as pool:
         for name, entry, doubts in pool.imap_unordered(partial(measure_one, arguments.cache), wanted.items()):
-            new[name] = entry
+            new[name] = json.loads(json.dumps(entry))  # Tuples become lists, as in the old table.
             for doubt in doubts:
                 print(f"{name}: {doubt}", file=sys.stderr, flush=True)
     new["@version"] = transformers.__version__

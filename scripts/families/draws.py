@@ -19,7 +19,9 @@ _DRAWN_ROLES = ("width", "heads", "kv_heads", "head_dim", "value_dim", "nope_dim
 _OF_HEADS = re.compile(r"(^|_)(heads|head_(dim|size|ratio)|(d|dim|n|num)_head)($|_)")
 _OF_ANY_LAYER = re.compile(r"groups$|expand$|^pad_head|lru_width$|^attention_hidden_size$")
 _OF_THE_SAME_LAYER = re.compile(r"(hidden_size|dim|d_ssm|channels)$")
-_OF_ANOTHER_WIDTH = re.compile(r"(?!.*(vocab|intermediate|ffn|image|codebook|window|chunk|proj)).*(dim|size)$")
+_OF_ANOTHER_WIDTH = re.compile(
+    r"(?!.*(vocab|intermediate|ffn|image|codebook|window|chunk|proj)).*(dim|size)$"
+)
 
 
 def second_keys(subject: Subject, stacks: list[Entry]) -> dict[str, int]:

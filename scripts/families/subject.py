@@ -178,6 +178,8 @@ class Subject:
             config |= {name: [kind] * 2, "num_hidden_layers": 2} if name in unset else {}
         if "timm" in str(attribute(self.defaults, "backbone_config.model_type")):
             config["backbone_config"] = {"model_type": "resnet", "depths": [1] * 4, "out_indices": [2, 3, 4]}
+        if self.fields.get("use_timm_backbone"):
+            config |= {"use_timm_backbone": False, "use_pretrained_backbone": False, "backbone": None}
         if "attn_config" in self.fields:
             config["attn_config"] = {"rope_theta": 10000.0, "clip_qkv": 8.0}
             config |= {"d_model": width, "ffn_config": {"hidden_size": width}}
