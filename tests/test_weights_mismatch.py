@@ -191,3 +191,9 @@ def test_params_json_has_its_own_checkpoint(project):
     save(project.root / "consolidated.safetensors", layers(2, layer, "layers"))
     project.write("params.json", {"dim": 576, "n_heads": 9, "n_kv_heads": 9, "n_layers": 2, "norm_eps": 1e-5})
     assert [one["path"] for one in found(project, SMOL, llama())] == ["params.json"]
+
+
+def test_a_kv_count_that_sizes_no_weight_is_not_compared(project):
+    config = SMOL | {"model_type": "granite_speech5_encoder", "head_dim": 64, "num_key_value_heads": 18}
+    assert found(project, config, llama(key=576)) == []
+    assert len(found(project, config, llama(key=1152))) == 1

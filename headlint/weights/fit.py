@@ -151,6 +151,8 @@ def _is_measured(attention: Attention) -> bool:
 
 def split_of(attention: Attention) -> HeadLayout | None:
     heads, kv_heads, head_dim = attention.heads, attention.kv_heads, attention.head_dim
+    if "no-kv-repeat" in attention.needs and not attention.kv_rank:
+        kv_heads = heads  # Every head has its own keys, whatever the count says.
     return (
         HeadLayout(heads.value, kv_heads.value, head_dim.value) if heads and kv_heads and head_dim else None
     )
