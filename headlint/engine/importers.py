@@ -20,6 +20,7 @@ _OPENING_BYTES = 1 << 15
 _MOST_IMPORTERS = 12
 
 _HEADS_WRITTEN = re.compile(rb"head\w*+[\"'\]]*+(?: *+:[\w\[\] |.,]*+(?==))? *+[=:] *+[(\[]?\d")
+_NUMBERS_BY_PLACE = re.compile(rb"\(\d\d++, *+\d++, *+\d")
 _CONSTANT = re.compile(rb"\n\w++ *+(?::\s*+\w++ *+)?= *+[1-9]\d*+\s")
 _DEFINED = re.compile(rb"\n(?:def |class )?([A-Za-z_]\w*+) *+[(:=]")
 _IMPORTS = re.compile(rb"from ([\w.]++) import"), re.compile(rb"import ([\w., ]++|\([\w,\s]++)")
@@ -34,6 +35,7 @@ class Importers:
     def of(self, file: Path) -> list[Path]:
         text = b"\n" + self._read(file, _READ_BYTES)
         has_numbers = _CONSTANT.search(text) or _HEADS_WRITTEN.search(text.lower())
+        has_numbers = has_numbers or (_NUMBERS_BY_PLACE.search(text) if b"head" in text else None)
         if not has_numbers or is_test_file(file, self._settings):
             return []
         defined = set(_DEFINED.findall(text))

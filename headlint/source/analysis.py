@@ -57,7 +57,7 @@ class Analysis:
 
     def run(self, only: Collection[ast.AST | None] | None = None) -> None:
         """From every starting point, or only from some."""
-        patches = self._start(None, judged=only is None or None in only).patches
+        self._start(None, judged=only is None or None in only)
         assert self._module
         definitions = roots.worth_following(self._module)
         for definition in definitions:
@@ -66,8 +66,7 @@ class Analysis:
             if (is_config or definition.node not in self._informed) and (
                 only is None or definition.node in only
             ):
-                receiver = next((cls for cls, function in patches if function is definition), None)
-                patches += self._start(definition, receiver).patches
+                self._start(definition)
         if only is None:
             self._try_presets(definitions)
 
@@ -99,20 +98,19 @@ class Analysis:
             and any(at and at.frame.module.disk == self.disk for at in places)
         )
 
-    def _start(
-        self, definition: Class | Function | None, receiver: Class | None = None, *, judged: bool = True
-    ) -> Log:
+    def _start(self, definition: Class | Function | None, *, judged: bool = True) -> None:
         choice, choices, steps = 0, 1, 0
         while choice < choices and steps < MAX_STEPS:
             self.encounter.start += 1
 
             def follow(swaps: Swaps, choice: int = choice) -> Machine:
-                return self._follow(definition, receiver, choice, swaps)
+                return self._follow(definition, choice, swaps)
 
             run = follow({})
             if not definition and not choice:
                 self._module = run.frame.module
             self._informed |= run.log.informed
+            self.encounter.patched |= run.log.patched
             if judged:
                 self._judge(definition, run, follow)
             if definition:
@@ -120,11 +118,8 @@ class Analysis:
             choice, steps = choice + 1, steps + run.steps
             if not self.encounter.member and any(map(records.has_heads, run.log.records)):
                 choices = min(max(choices, run.log.choices), _MOST_CHOICES)
-        return run.log
 
-    def _follow(
-        self, definition: Class | Function | None, receiver: Class | None, choice: int, swaps: Swaps
-    ) -> Machine:
+    def _follow(self, definition: Class | Function | None, choice: int, swaps: Swaps) -> Machine:
         module = (
             definition.frame.module
             if definition
@@ -134,7 +129,7 @@ class Analysis:
         run.swaps, frame = dict(swaps), run.frame
         try:
             if definition:
-                roots.enter(run, self.encounter, definition, receiver)
+                roots.enter(run, self.encounter, definition)
             else:
                 roots.top_level(run, module, self.pieces)
             roots.exercise(run, self.encounter, module)

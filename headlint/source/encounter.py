@@ -55,6 +55,8 @@ class Encounter:
     # Each constructor that was followed, with the number of the starting point that got there first.
     built: dict[object, int] = field(default_factory=dict)
     start: int = 0
+    # Each plain function that was seen to be made a method, with the class.
+    patched: dict[object, Class] = field(default_factory=dict)
 
     @property
     def release(self) -> str | None:
@@ -125,7 +127,7 @@ class Encounter:
         if run.frame.module.implements and not names.KV_HEADS.search(_whole(run.frame).code):
             return None
         if not model_type and (model := run.frame.module.implements):
-            if not (family := transformers.family_at(run, f"transformers.{model}Config")):
+            if not (family := transformers.family_in(run, model)):
                 return None
             model_type = family.name
         members = self.panel.members(model_type)
@@ -155,7 +157,7 @@ class Encounter:
     def config_behind(
         self, run: Execution, owner: Unknown, key: str, *, subscripted: bool = False
     ) -> Config | None:
-        if owner not in run.guessed:
+        if not run.guessed.get(owner):
             if run.astray:
                 return None
             is_named = names.is_config(owner.name) and names.role_of(key) is not None
@@ -189,6 +191,9 @@ class Encounter:
             return None
         if not owner.name.endswith(("config", "cfg")):
             return None
+        if frame.module.implements:
+            is_home = frame.module.disk == run.home
+            return self._from_outside(run, "outside", None, raw=subscripted) if is_home else None
         places = [*frame.module.disk.parts[-3:], hint]
         if any(names.is_model(word, self.release) for place in places for word in re.split(r"[\W_]", place)):
             return None  # It is meant for one family.

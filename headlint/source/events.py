@@ -99,7 +99,7 @@ class Log:
     informed: set[object] = field(default_factory=set)
     # Definitions made inside functions, and functions that were put in place of a class's own.
     closures: list[Class | Function] = field(default_factory=list)
-    patches: list[tuple[Class, Function]] = field(default_factory=list)
+    patched: dict[object, Class] = field(default_factory=dict)
     # The first call that was too deep to follow.
     too_deep: At | None = None
     launches: list[tuple[str, Arguments]] = field(default_factory=list)

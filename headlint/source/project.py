@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -11,6 +12,7 @@ from pathlib import Path
 from headlint.core.errors import Unreadable
 from headlint.source import libraries
 from headlint.source.execution import UNSET, Execution, OutOfSteps, Thrown
+from headlint.source.libraries import transformers
 from headlint.source.machine import Machine
 from headlint.source.syntax import parsing
 from headlint.source.syntax.pieces import Piece
@@ -18,7 +20,7 @@ from headlint.source.values import Arguments, Class, Frame, Imported, Module, Re
 from headlint.workspace.files import Workspace
 
 _STUBS = Path(libraries.__file__).with_name("stubs")
-_SHARED_BY_MODELS = ("configuration_utils", "modeling_utils", "modeling_layers")
+_OF_TRANSFORMERS = re.compile(r"\.\.\.(?:configuration_utils|modeling_(?:utils|layers))|\.configuration_\w+")
 _MOST_PARENTS = 8
 _MOST_HOPS = 8
 _MOST_MODULES = 1500
@@ -91,7 +93,7 @@ class Project:
                 return found
         disk = self._found(path, folder)
         # A model's files keep their relative imports when they are copied out of transformers.
-        is_copied = owner.startswith("...") and owner.lstrip(".") in _SHARED_BY_MODELS
+        is_copied = _OF_TRANSFORMERS.fullmatch(owner) and not self._found(owner, folder)
         return (disk and self.module(disk)) or Imported(
             f"transformers.{path.lstrip('.')}" if is_copied else path
         )
@@ -109,7 +111,8 @@ class Project:
         if isinstance(value, Imported):
             return self.resolve(value, hops)
         for origin in module.starred if value is UNSET and hops < _MOST_HOPS // 2 and not self._lazy else ():
-            if not isinstance(found := self.resolve(Imported(origin + name, module), hops + 1), Imported):
+            found = self.resolve(Imported(origin + name, module), hops + 1)
+            if not isinstance(found, Imported) or transformers.is_in_module(origin, name):
                 return found
         return value
 

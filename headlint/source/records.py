@@ -119,7 +119,7 @@ def has_heads(record: Record) -> bool:
 
 
 def are_all_unknown(given: Scope) -> bool:
-    """Whether it has a head count or a config, and nothing is known of any."""
+    """Whether it has a head count or a config, and nothing is known of any, not even its tower."""
     wanted = [one for key, one in given.items() if names.role_of(key) == "heads" or names.is_config(key)]
     return bool(wanted) and all(map(_is_unknown, wanted))
 
@@ -128,7 +128,8 @@ def _is_unknown(value: Value) -> bool:
     if isinstance(value, Instance) and value.record and (key := key_for(value.record, "heads")):
         value = value.record.given[key]
     if isinstance(value, Unknown):
-        return not value.stands_for
+        # One with no name was made in sight, and is no checkpoint's.
+        return bool(value.name) and not value.stands_for and names.part_of(value.name) in (None, "text")
     return isinstance(value, Size) and value.value is None
 
 

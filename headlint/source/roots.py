@@ -11,6 +11,7 @@ from headlint.source import configs, names, records, sizes
 from headlint.source.encounter import Encounter
 from headlint.source.execution import UNSET, Execution, OutOfSteps, Thrown
 from headlint.source.interpreter import calls, objects
+from headlint.source.libraries import transformers
 from headlint.source.syntax.pieces import Definition, Piece
 from headlint.source.values import (
     Arguments,
@@ -32,6 +33,7 @@ _CONSTRUCTORS = ("__init__", "__post_init__", "setup")
 _BRINGS_NUMBERS = re.compile(
     r"[=(,] ?\d\d|_config\b|Config[(.]|Args[(.]|config\.\w+_(?:size|dim)[,)]\s*+config|from_pretrained"
 )
+_LOOSE_METHOD = re.compile(r"(?s)(?m:^)def \w+\(\s*self\b.*?self\.(?:q|qkv)_proj\b")
 _CALLED = re.compile(r"\b[A-Za-z_]\w*+(?=[(,).\]\n])")
 
 
@@ -95,12 +97,10 @@ def _is_excused(definition: Class | Function) -> bool:
     )
 
 
-def enter(
-    run: Execution, encounter: Encounter, definition: Class | Function, receiver: Class | None = None
-) -> None:
-    """`receiver` is the class whose method a plain function has been made."""
+def enter(run: Execution, encounter: Encounter, definition: Class | Function) -> None:
     run.frame = definition.frame
     if isinstance(definition, Function):
+        receiver = encounter.patched.get(definition.node) or _meant_receiver(run, definition)
         instance = _instance(run, encounter, receiver) if receiver else None
         result = _call(run, encounter, definition, instance)
         # What a helper returns is for its callers to use or not.
@@ -108,6 +108,14 @@ def enter(
             run.use(result)
     else:
         _instance(run, encounter, definition)
+
+
+def _meant_receiver(run: Execution, function: Function) -> Class | None:
+    """The attention of transformers that a loose method is written for, however it is put in place."""
+    if not _LOOSE_METHOD.search(_code(function)) or names.part_of(function.name) not in (None, "text"):
+        return None
+    hints = [function.name, function.frame.module.disk.stem]
+    return transformers.attention_named(run, function.frame.piece.code, hints)
 
 
 def _is_named_elsewhere(function: Function) -> bool:

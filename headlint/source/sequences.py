@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import cast
 
 from headlint.source import sizes
 from headlint.source.execution import Execution
@@ -79,8 +80,16 @@ def item(items: Run, index: int) -> Value:
     first = items[0] if items else None
     if isinstance(first, Gap) and "axes" in first.learnt:
         # With a known axis after the gap, a place from the front may be that one.
+        if index == 1 and len(items) == 2 and _is_matrix(first, items[1]):
+            return cast("Size", items[1])
         return placed(first, index) if 0 <= index < 2 else sizes.symbol()
     return Unknown()
+
+
+def _is_matrix(gap: Gap, last: Value | Gap) -> bool:
+    """Whether the second axis has turned out to be the last, in the first tensor that was asked for it."""
+    second, last = placed(gap, 1), gap.learnt.setdefault("last", last)
+    return isinstance(second, Size) and isinstance(last, Size) and sizes.origin(second) is sizes.origin(last)
 
 
 def sliced(items: Run, part: Slice) -> Run:

@@ -100,7 +100,12 @@ def call_function(run: Execution, function: Function, call: Arguments, record: R
 
 def _note_informed(run: Execution, node: ast.AST, given: Scope) -> None:
     """One that is only handed unknowns is followed again, with what its own signature says."""
-    if run.narrowed or not records.are_all_unknown(given):
+    parts = (names.part_of(one.cls.name) for one in run.building if one.cls)
+    if (
+        run.narrowed
+        or any(part not in (None, "text") for part in parts)
+        or not records.are_all_unknown(given)
+    ):
         run.log.informed.add(node)
 
 

@@ -75,6 +75,8 @@ def _name(run: Execution, node: ast.Name) -> Value:
     found = run.surroundings.exported(run.frame.module, name) if run.frame.module.starred else None
     if found is None or isinstance(found, Unknown):
         found = run.library(f"builtins.{name}")
+    elif isinstance(found, Imported):
+        found = run.library(found.path)
     if isinstance(found, Unknown):  # It is the same thing each time.
         run.store(run.frame.module.variables, name, found)
     return _passed(run, found, node)

@@ -151,7 +151,7 @@ def set_attribute(run: Execution, owner: Value, name: str, value: Value, written
     elif isinstance(owner, Layer) and name == "weight":
         owner.inputs = owner.outputs = None
     elif isinstance(value, Function) and isinstance(owner := run.looked_up(owner), Class):
-        run.log.patches.append((owner, value))
+        run.log.patched[value.node] = owner
 
 
 def set_item(run: Execution, owner: Value, key: Value, value: Value, written: Written) -> None:

@@ -35,6 +35,8 @@ class Mend(NamedTuple):
     text: str | None
     # The slip, if it is one that has a rule of its own.
     slip: tuple[Use, Holds] | None
+    # Whether the two sizes are then made of the same numbers, and not only equal by luck.
+    is_exact: bool
 
     @property
     def swap(self) -> Swaps:
@@ -78,9 +80,11 @@ def options(refusal: Refused) -> list[Mend]:
         for right, text in _quantities(wrong.at, found):
             if sizes.whole(right) not in seen:
                 seen.add(sizes.whole(right))
-                if _satisfies(refusal, node, right):
+                swapped = _swapped(refusal, node, right)
+                if _satisfies(refusal, swapped):
                     settled = right if right.value else Size(sizes.whole(right))
-                    mends.append(Mend(wrong.at, wrong, value, settled, text, _slip(wrong, right, found)))
+                    slip, is_exact = _slip(wrong, right, found), _are_alike(swapped)
+                    mends.append(Mend(wrong.at, wrong, value, settled, text, slip, is_exact))
     # Any number may satisfy a check, and any other conflict with a released model is not reported.
     if refusal.demand == "condition" or (found and found[0].origin != "paired"):
         mends = [mend for mend in mends if mend.slip]
@@ -92,7 +96,7 @@ def _unlikeliness(mend: Mend) -> tuple[bool, ...]:
     is_quantity = len(records.powers(mend.wrong)) == 1 or (
         mend.slip == ("head size", "width / heads") and not is_name
     )
-    return not mend.slip, not is_quantity, not mend.text or " " in mend.text, not is_name
+    return not mend.slip, not mend.is_exact, not is_quantity, not mend.text or " " in mend.text, not is_name
 
 
 def _quantities(at: At, found: list[Record]) -> Iterator[tuple[Size, str | None]]:
@@ -117,13 +121,24 @@ def _quantities(at: At, found: list[Record]) -> Iterator[tuple[Size, str | None]
                 )
 
 
-def _satisfies(refusal: Refused, node: ast.AST, right: Size) -> bool:
-    if refusal.demand == "condition":
-        return True
-    one, other = (
+def _swapped(refusal: Refused, node: ast.AST, right: Size) -> list[Size]:
+    return [
         sizes.replaced(size, lambda s: right if s.at and s.at.node is node else None)
         for size in refusal.sizes
-    )
+    ]
+
+
+def _are_alike(swapped: list[Size]) -> bool:
+    typed = [
+        {one for one in sizes.history(size) if not one.parts and (one.value or 0) > 1} for size in swapped
+    ]
+    return len(typed) == 2 and typed[0] == typed[1]
+
+
+def _satisfies(refusal: Refused, swapped: list[Size]) -> bool:
+    if refusal.demand == "condition":
+        return True
+    one, other = swapped
     if refusal.demand == "fit":
         return (sizes.whole(one) or 0) >= (sizes.whole(other) or 0)
     return bool(sizes.divides(other, one) if refusal.demand == "divisible" else sizes.equal(one, other))

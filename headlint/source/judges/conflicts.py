@@ -119,7 +119,10 @@ def site_for(refusal: Refused, mends: list[Mend], inside: Attentive) -> Site | N
     text = mend.text
     if use == "head size":
         text = rewrites.head_size(mend.at, found) or text
-    subject = refusal.operation if refusal.operation.startswith("`") else "this"
+    elif refusal.demand == "condition" and holds == "width":
+        text = None  # The check would then compare a number with itself.
+    is_layers_own = refusal.operation.startswith("`") and mend.at.frame is not at.frame
+    subject = refusal.operation if is_layers_own else "this"
     site = quantities.site(
         mend.at,
         use,

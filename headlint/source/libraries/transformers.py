@@ -33,6 +33,12 @@ from headlint.source.values import (
 _OF_CONFIGS = Registry()
 
 
+def family_in(run: Execution, model: str) -> Family | None:
+    """The one that a model's name ends with, since an engine calls its Llama `FlashLlama`."""
+    endings = (model[match.start() :] for match in re.finditer("^|(?<=[a-z])[A-Z]", model))
+    return next(filter(None, (family_at(run, f"transformers.{one}Config") for one in endings)), None)
+
+
 def is_config_base(path: str) -> bool:
     return path.startswith("transformers.") and names.is_config_class(path)
 

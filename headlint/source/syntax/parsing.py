@@ -21,6 +21,7 @@ MAX_BYTES = 2 << 20
 OUTLINED_FROM = 4 << 10
 
 _PAST_A_LIMIT = re.compile("too many (?:nested|levels)|Exceeds the limit")
+_TEMPLATE = re.compile(r"\{%|\{\{ *[\w.]+ *(?:\|.*)?\}\}")
 
 
 class Script:
@@ -48,9 +49,14 @@ class Script:
         try:
             return self._parsed()
         except Unreadable:
-            if signs.is_sure(self._piece.code):
+            if self._is_meant_to_run:
                 raise
             return []
+
+    @property
+    def _is_meant_to_run(self) -> bool:
+        """As a model's code. A template is not Python until it is filled in."""
+        return signs.is_sure(self._piece.code) and not _TEMPLATE.search(self._piece.code)
 
     def _parsed(self) -> list[Piece]:
         file, piece = self.file, self._piece
@@ -68,7 +74,7 @@ class Script:
     @property
     def broken(self) -> Unreadable | None:
         """Why a function that was followed could not be parsed."""
-        return self._piece.failure if self._piece.failure and signs.is_sure(self._piece.code) else None
+        return self._piece.failure if self._piece.failure and self._is_meant_to_run else None
 
     def comments(self, word: str) -> list[Span]:
         return comments(self._piece, word)
