@@ -12,7 +12,7 @@ from pathlib import Path
 from headlint.core.errors import Unreadable
 from headlint.source import libraries
 from headlint.source.execution import UNSET, Execution, OutOfSteps, Thrown
-from headlint.source.libraries import transformers
+from headlint.source.libraries import stubbed
 from headlint.source.machine import Machine
 from headlint.source.syntax import parsing
 from headlint.source.syntax.pieces import Piece
@@ -112,7 +112,7 @@ class Project:
             return self.resolve(value, hops)
         for origin in module.starred if value is UNSET and hops < _MOST_HOPS // 2 and not self._lazy else ():
             found = self.resolve(Imported(origin + name, module), hops + 1)
-            if not isinstance(found, Imported) or transformers.is_in_module(origin, name):
+            if not isinstance(found, Imported) or stubbed.is_in_module(origin, name):
                 return found
         return value
 

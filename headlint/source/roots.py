@@ -11,7 +11,7 @@ from headlint.source import configs, names, records, sizes
 from headlint.source.encounter import Encounter
 from headlint.source.execution import UNSET, Execution, OutOfSteps, Thrown
 from headlint.source.interpreter import calls, objects
-from headlint.source.libraries import transformers
+from headlint.source.libraries import stubbed
 from headlint.source.syntax.pieces import Definition, Piece
 from headlint.source.values import (
     Arguments,
@@ -115,7 +115,7 @@ def _meant_receiver(run: Execution, function: Function) -> Class | None:
     if not _LOOSE_METHOD.search(_code(function)) or names.part_of(function.name) not in (None, "text"):
         return None
     hints = [function.name, function.frame.module.disk.stem]
-    return transformers.attention_named(run, function.frame.piece.code, hints)
+    return stubbed.attention_named(run, function.frame.piece.code, hints)
 
 
 def _is_named_elsewhere(function: Function) -> bool:

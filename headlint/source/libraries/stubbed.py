@@ -53,3 +53,20 @@ def _of_transformers(run: Execution, path: str, name: str) -> Value:
 
 
 _FINDERS = {"timm": _of_timm, "transformers": _of_transformers}
+
+
+def attention_named(run: Execution, code: str, hints: list[str]) -> Class | None:
+    """That of the one family which `code` takes from transformers, or which the hints single out."""
+    modules = {name.replace("_", "") for name in re.findall(r"transformers\.models\.(\w+)", code)}
+    taken = [family for family in ATTENTION if family.lower() in modules]
+    hinted = ([one for one in taken if one.lower() in hint.lower().replace("_", "")] for hint in hints)
+    only = [one for one in taken if len(modules) == 1 and re.search(rf"\b{one}\w*Attention", code)]
+    family = max(next(filter(None, hinted), only), key=len, default=None)
+    found = find(run, f"transformers.{family}Attention") if family else None
+    return found if isinstance(found, Class) else None
+
+
+def is_in_module(module: str, name: str) -> bool:
+    """Whether `import *` from one of a family's modules gives this name."""
+    family = re.fullmatch(r"transformers\.models\.(\w+)\.(?:modeling|configuration)_\w+\.", module)
+    return bool(family and (name in _HELPERS or name.lower().startswith(family[1].replace("_", ""))))

@@ -1,0 +1,122 @@
+"""The ways in which engines and patches reach a family's config without naming its class."""
+
+import pytest
+
+from tests.source_cases import cases, found, marked
+
+FORWARD = """
+def {name}(self, hidden_states):
+    batch, length, _ = hidden_states.size()
+    queries = self.q_proj(hidden_states).view(batch, length, self.num_heads, self.head_dim)
+    keys = self.k_proj(hidden_states).view(batch, length, self.num_heads, self.head_dim){mark}
+    return queries, keys
+"""
+WRONG = "  # <kv-sized-by-query-heads>"
+LLAMA = "from transformers.models.llama.modeling_llama import LlamaAttention\n"
+BERT = "from transformers.models.bert.modeling_bert import BertSelfAttention\n"
+
+
+@pytest.mark.parametrize(
+    ("imports", "name", "placing", "mark"),
+    [
+        (LLAMA, "forward", "def patch(layer):\n    layer.forward = MethodType(forward, layer)", WRONG),
+        (
+            LLAMA,
+            "forward",
+            "def patch(fast=False):\n    if fast:\n        LlamaAttention.forward = forward",
+            WRONG,
+        ),
+        (LLAMA + BERT, "forward", "def patch():\n    LlamaAttention.forward = forward", WRONG),
+        (LLAMA + BERT, "llama_forward", "", WRONG),
+        (LLAMA + BERT, "forward", "", ""),
+        (LLAMA, "vision_forward", "", ""),
+        ("from transformers.models.llama.modeling_llama import repeat_kv\n", "forward", "", ""),
+    ],
+)
+def test_a_loose_method_is_tried_on_the_attention_that_it_is_for(project, imports, name, placing, mark):
+    code = imports + FORWARD.format(name=name, mark=mark) + placing
+    assert found(project, code) == marked(code)
+
+
+@cases(
+    star_import="""
+        from transformers.models.mistral.configuration_mistral import *
+
+        class Attention(nn.Module):
+            def __init__(self, config: MistralConfig):
+                self.size = config.hidden_size // config.num_attention_heads  # <derived-head-dim>
+                self.k_proj = nn.Linear(config.hidden_size, config.num_key_value_heads * self.size)
+        """,
+    config_file_left_behind="""
+        from .configuration_mistral import MistralConfig
+
+        class Attention(nn.Module):
+            def __init__(self, config: MistralConfig):
+                self.size = config.hidden_size // config.num_attention_heads  # <derived-head-dim>
+                self.k_proj = nn.Linear(config.hidden_size, config.num_key_value_heads * self.size)
+        """,
+    engines_own_model="""
+        class FastMistralForCausalLM(nn.Module):
+            def __init__(self, config):
+                self.size = config.hidden_size // config.num_attention_heads  # <derived-head-dim>
+                self.k_proj = nn.Linear(config.hidden_size, config.num_key_value_heads * self.size)
+        """,
+    model_of_no_family="""
+        class OursForCausalLM(nn.Module):
+            def __init__(self, config):
+                self.size = config.hidden_size // config.num_attention_heads
+                self.k_proj = nn.Linear(config.hidden_size, config.num_key_value_heads * self.size)
+        """,
+    caller_hands_on_an_unknown="""
+        from transformers import PretrainedConfig
+
+        class Attention(nn.Module):
+            def __init__(self, config: PretrainedConfig):
+                self.size = config.hidden_size // config.num_attention_heads  # <derived-head-dim>
+                self.k_proj = nn.Linear(config.hidden_size, config.num_key_value_heads * self.size)
+
+        class Draft(nn.Module):
+            def __init__(self, plan: Plan):
+                self.attention = Attention(plan.layer)
+        """,
+    caller_is_a_tower="""
+        from transformers import PretrainedConfig
+
+        class Attention(nn.Module):
+            def __init__(self, config: PretrainedConfig):
+                self.size = config.hidden_size // config.num_attention_heads
+                self.q_proj = nn.Linear(config.hidden_size, config.num_attention_heads * self.size)
+
+        class VisionLayer(nn.Module):
+            def __init__(self, config: PretrainedConfig):
+                self.attention = Attention(config)
+        """,
+    caller_makes_the_config="""
+        from transformers import AutoConfig
+
+        def split(weight, hf_config: AutoConfig):
+            return weight.view(-1, hf_config.hidden_size // hf_config.num_attention_heads)
+
+        def convert(weight, path):
+            return split(weight, make(path))
+        """,
+)
+def test_whose_config_it_is(project, code):
+    assert found(project, code) == marked(code)
+
+
+def test_the_second_axis_of_a_matrix_is_its_last(project):
+    code = """import torch
+x = torch.tensor(rows)
+wq, wk, wv = (torch.rand(x.shape[1], 2) for _ in range(3))
+keys = x @ wk
+scores = (x @ wq) @ keys.T
+mixed = torch.softmax(scores / keys.shape[1] ** 0.5, dim=-1) @ (x @ wv)
+"""
+    assert found(project, code) == set()
+
+
+def test_a_template_is_no_syntax_error(project):
+    code = "class {{ cookiecutter.name }}Attention:\n    num_heads = 12\n"
+    assert found(project, code) == set()
+    assert found(project, code.replace("{{ cookiecutter.name }}", "(")) == {(1, "syntax-error")}
