@@ -128,3 +128,11 @@ def test_timm(timm, seed):
             assert said == real, attention + use
     real, said = both(f"Block({width}, {heads})(x)", x=x)
     assert said == real
+
+
+@pytest.mark.parametrize(("width", "heads"), [(12, 3), (12, 5), (16, 4), (16, 3)])
+def test_timms_whole_model(timm, width, heads):
+    both = Both("from timm.models.vision_transformer import VisionTransformer")
+    model = f"VisionTransformer(img_size=16, embed_dim={width}, depth=1, num_heads={heads})"
+    real, said = both(f"{model}.blocks[0].attn.head_dim")
+    assert said == real

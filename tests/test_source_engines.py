@@ -34,7 +34,7 @@ BERT = "from transformers.models.bert.modeling_bert import BertSelfAttention\n"
     ],
 )
 def test_a_loose_method_is_tried_on_the_attention_that_it_is_for(project, imports, name, placing, mark):
-    code = imports + FORWARD.format(name=name, mark=mark) + placing
+    code = imports + FORWARD.format(name=name, mark=mark) + placing + "\n"
     assert found(project, code) == marked(code)
 
 

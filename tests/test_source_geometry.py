@@ -267,3 +267,36 @@ def test_a_recipes_misspelt_key_is_reported_unless_the_class_passes_it_on(projec
     )
     project.write("conf/net.yaml", "_target_: nets.text.Net\ndim: 256\nnum_head: 8\n")
     assert [(one["rule"], one["line"]) for one in project.loud()] == [("ignored-key", 3)] * reported
+
+
+@cases(
+    dataclass="""
+        @dataclass
+        class Settings:
+            vit_hidden_dim: int = 768
+            vit_n_heads: int = 13  # <uneven-head-split>
+            lm_hidden_dim: int = 960
+            lm_n_heads: int = 15
+        """,
+    flags="""
+        parser.add_argument("--encoder-embed-dim", default=512)
+        parser.add_argument("--encoder-attention-heads", default=6)  # <uneven-head-split>
+        parser.add_argument("--decoder-attention-heads", default=6)
+        """,
+    own_head_size="""
+        SIZES = {"vision_width": 768, "vision_heads": 13, "vision_head_dim": 64, "heads": 8}
+        """,
+)
+def test_keys_with_a_towers_prefix(project, code):
+    assert found(project, code) == marked(code)
+
+
+def test_the_defaults_of_a_layer_count_even_if_every_caller_overrides_them(project):
+    code = """class Encoder(nn.Module):
+    def __init__(self, width=768, num_heads=13):  # <uneven-head-split>
+        self.mix = nn.MultiheadAttention(width, num_heads)
+
+def base():
+    return Encoder(768, 12)
+"""
+    assert found(project, code) == marked(code)

@@ -61,9 +61,8 @@ class Analysis:
         assert self._module
         definitions = roots.worth_following(self._module)
         for definition in definitions:
-            # The defaults of a config are a model of their own, whatever else it is called with.
-            is_config = isinstance(definition, Class) and roots.holds_numbers(definition)
-            if (is_config or definition.node not in self._informed) and (
+            is_model = isinstance(definition, Class) and roots.has_own_model(definition)
+            if (is_model or definition.node not in self._informed) and (
                 only is None or definition.node in only
             ):
                 self._start(definition)

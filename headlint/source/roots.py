@@ -34,6 +34,7 @@ _BRINGS_NUMBERS = re.compile(
     r"[=(,] ?\d\d|_config\b|Config[(.]|Args[(.]|config\.\w+_(?:size|dim)[,)]\s*+config|from_pretrained"
 )
 _LOOSE_METHOD = re.compile(r"(?s)(?m:^)def \w+\(\s*self\b.*?self\.(?:q|qkv)_proj\b")
+_TYPES_HEADS = re.compile(r"heads?(?:: *int)? *= *\d")
 _CALLED = re.compile(r"\b[A-Za-z_]\w*+(?=[(,).\]\n])")
 
 
@@ -73,11 +74,18 @@ def worth_following(module: Module) -> list[Class | Function]:
     return [one for one in reversed(module.definitions) if one in chosen and not _is_excused(one)]
 
 
-def holds_numbers(cls: Class) -> bool:
-    """As opposed to a class that does something with them."""
-    return names.is_config_class(cls.name) or not any(
-        isinstance(node, Definition) and node.name in ("__init__", *_FORWARD) for node in cls.node.body
-    )
+def has_own_model(cls: Class) -> bool:
+    """Whether its defaults are a model, whatever else it is called with."""
+    methods = {node.name: node for node in cls.node.body if isinstance(node, Definition)}
+    if names.is_config_class(cls.name) or methods.keys().isdisjoint(("__init__", *_FORWARD)):
+        return True
+    if "__init__" not in methods or not _TYPES_HEADS.search(_code(cls)):
+        return False
+    listed = calls.parameters(cls.frame.piece.completed(methods["__init__"])[1])
+    typed = {
+        names.role_of(one.arg) for one, default in listed if type(getattr(default, "value", None)) is int
+    }
+    return typed >= {"width", "heads"}
 
 
 def shows_sign(definition: Class | Function) -> bool:

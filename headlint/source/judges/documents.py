@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from headlint.core.document import UNKNOWN
+from headlint.geometry import generic, qualified
 from headlint.geometry.family import Family, LoadedDocument, Role, Stack, Stage
 from headlint.geometry.spellings import CORE_ROLES, IN_CODE, LATENT_ROLES
 from headlint.source import names, records, sizes
@@ -47,6 +48,12 @@ def written_in(disk: Path, evidence: Evidence) -> list[LoadedDocument]:
         if (identity := (record.at and record.at.node, repr(document.data))) not in seen:
             seen.add(identity)
             kept.append(document)
+    towers = {
+        (one.at.node, repr(towered.data)): towered
+        for one in evidence.records
+        if one.at and (towered := _towers(disk, one))
+    }
+    kept += towers.values()
     kept.sort(key=lambda document: document.root.span.start)
     labels = Counter[tuple[Path, str]]()
     for index, document in enumerate(kept):
@@ -108,6 +115,23 @@ def _document(disk: Path, record: Record, evidence: Evidence) -> LoadedDocument 
         record.written,
     )
     return LoadedDocument(file, "python", data, locator, _label(record, evidence), family=family)
+
+
+def _towers(disk: Path, record: Record) -> LoadedDocument | None:
+    """Keys such as `vit_n_heads` and `vit_hidden_dim`, which are read as they are in a data file."""
+    if _is_loaded(record) or record.kind in ("function", "foreign") or not record.at:
+        return None
+    parsed = (qualified.parse(key) for key in record.written if not names.role_of(key))
+    towers = {one.key: record.given.get(one.key) for one in parsed if one and one.tower}
+    counts = [records.literal(value) for key, value in towers.items() if "head" in key]
+    file = record.at.frame.piece.file
+    if file.disk != disk or not any(at and at.frame.piece.file.disk == disk for at in counts):
+        return None
+    data = {key: plain(value) for key, value in towers.items()}
+    locator = PythonLocator(file, record.at, record.given, record.written)
+    document = LoadedDocument(file, "python", data, locator, f"{record.label}.towers")
+    family = generic.family_for(document.root)
+    return replace(document, family=family) if family else None
 
 
 def _label(record: Record, evidence: Evidence) -> str:

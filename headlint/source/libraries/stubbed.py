@@ -29,7 +29,7 @@ def find(run: Execution, path: str) -> Value:
 
 def _of_timm(run: Execution, path: str, name: str) -> Value:
     is_vit = path.startswith(("timm.layers.", "timm.models.vision_transformer.", "timm.models.layers."))
-    is_modelled = is_vit and name in ("Attention", "Block")
+    is_modelled = is_vit and name in ("Attention", "Block", "VisionTransformer")
     return run.surroundings.stub("timm").variables[name] if is_modelled else None
 
 

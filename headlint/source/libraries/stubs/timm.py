@@ -1,4 +1,4 @@
-"""timm's vision transformer block, as far as its attention goes.
+"""timm's vision transformer, as far as its attention goes.
 
 The interpreter reads this file, and tests hold the result against the real classes. It is never imported.
 """
@@ -36,3 +36,11 @@ class Block(nn.Module):
 
     def forward(self, x, *more, **rest):
         return x + self.attn(self.norm1(x))
+
+
+class VisionTransformer(nn.Module):
+    def __init__(self, *more, embed_dim=768, num_heads=12, block_fn=Block, **rest):
+        super().__init__()
+        self.embed_dim = embed_dim
+        if not more and "attn_layer" not in rest:
+            self.blocks = nn.Sequential(block_fn(dim=embed_dim, num_heads=num_heads))
