@@ -91,6 +91,38 @@ def test_a_loose_method_is_tried_on_the_attention_that_it_is_for(project, import
             def __init__(self, config: PretrainedConfig):
                 self.attention = Attention(config)
         """,
+    loader_of_one_family="""
+        from transformers import AutoConfig
+
+        class GemmaLoader:
+            def spec(self, model):
+                return make(model.config.num_attention_heads, head_dim=model.config.head_dim)
+
+        class AnyLoader:
+            def spec(self, model):
+                return make(model.config.num_attention_heads, model.config.head_dim)  # <head-dim-fallback>
+        """,
+    latent_attention="""
+        @dataclass
+        class Config:
+            hidden_size: int = 2560
+            num_attention_heads: int = 40
+            kv_lora_rank: int = 256
+            head_dim: int = 32
+
+            def __post_init__(self):
+                self.v_head_dim = self.hidden_size // self.num_attention_heads
+        """,
+    head_size_is_a_multiple_of_the_quotient="""
+        @dataclass
+        class Config:
+            hidden_size: int = 3712
+            num_attention_heads: int = 16
+            attention_head_dim: int | None = None
+
+            def __post_init__(self):
+                self.attention_head_dim = 2 * self.hidden_size // self.num_attention_heads
+        """,
     caller_makes_the_config="""
         from transformers import AutoConfig
 

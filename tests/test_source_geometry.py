@@ -283,6 +283,9 @@ def test_a_recipes_misspelt_key_is_reported_unless_the_class_passes_it_on(projec
         parser.add_argument("--encoder-attention-heads", default=6)  # <uneven-head-split>
         parser.add_argument("--decoder-attention-heads", default=6)
         """,
+    bare_dim_is_a_head_size="""
+        SIZES = {"ipa_dim": 16, "num_heads_ipa": 12, "heads": 8}
+        """,
     own_head_size="""
         SIZES = {"vision_width": 768, "vision_heads": 13, "vision_head_dim": 64, "heads": 8}
         """,

@@ -22,6 +22,7 @@ from headlint.geometry.spellings import (
 
 # A mapping this large is a vocabulary, in which "heads" and "width" are just words.
 _MOST_KEYS = 1000
+_LARGEST_USUAL_HEAD = 128
 # Stacks that have the block's own width and depth unless they state theirs.
 _HALVES = ("encoder", "decoder", "vt", "enc", "dec")
 _OVERRIDING = frozenset(override.key for override in OVERRIDES)
@@ -79,6 +80,7 @@ def _order(path: str, tower: str) -> tuple[str, int, str]:
 def _widths(written: Written, data: dict[str, Any]) -> list[Qualified]:
     """A well-known key is the width. Of rarer ones any may be, so one that the heads divide comes first."""
     heads, widths = written["heads"][0], written.get("width", [])
+    widths = [key for key in widths if not _may_be_head_size(key, data[key.key])]
     if widths and (widths[0].spelling in SPELLINGS["width"] or widths[0].spelling not in AMBIGUOUS):
         return widths
     beside = WIDTH_BESIDE.get(heads.key, ())
@@ -90,6 +92,12 @@ def _widths(written: Written, data: dict[str, Any]) -> list[Qualified]:
         return width is not UNKNOWN and not (_are_counts([width, count]) and width % count == 0)
 
     return sorted(widths, key=uneven)[:1]
+
+
+def _may_be_head_size(width: Qualified, value: object) -> bool:
+    """As `ipa_dim: 16` is, beside `num_heads_ipa: 12`."""
+    is_bare = width.spelling == "dim" and width.tower not in ("", *_HALVES)
+    return is_bare and type(value) is int and value <= _LARGEST_USUAL_HEAD
 
 
 def _stack(written: Written, data: dict[str, Any], name: str) -> Stack:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from functools import cache
+import re
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,12 +33,18 @@ class Table:
 
     def model_type_of(self, class_name: str) -> str | None:
         """The name under which `family` knows a config class, such as "llama" for "LlamaConfig"."""
-        found = self._text.find(f':{{"class":{json.dumps(class_name)}')
-        if found < 0:
-            return None
-        name: str = json.loads(self._text[self._text.rfind("\n", 0, found) : found])
+        name = self._types_by_class.get(class_name)
         # Several types may load one class, which calls itself by one of them.
-        return str(self._entry(name).get("own_type", name))
+        return name and str(self._entry(name).get("own_type", name))
+
+    @cached_property
+    def model_types(self) -> frozenset[str]:
+        return frozenset(re.findall(r'\n"([^"@]+)":', self._text))
+
+    @cached_property
+    def _types_by_class(self) -> dict[str, str]:
+        pairs = re.findall(r'\n"([^"]+)":\{"class":"(\w+)"', self._text)
+        return {class_name: name for name, class_name in reversed(pairs)}
 
     def _entry(self, name: str) -> Any:
         opening = f"\n{json.dumps(name)}:"

@@ -194,7 +194,8 @@ class Encounter:
         if frame.module.implements:
             is_home = frame.module.disk == run.home
             return self._from_outside(run, "outside", None, raw=subscripted) if is_home else None
-        places = [*frame.module.disk.parts[-3:], hint]
+        owners = words(frame.function.owner.name) if frame.function and frame.function.owner else ()
+        places = [*frame.module.disk.parts[-3:], hint, *owners[:1]]
         if any(names.is_model(word, self.release) for place in places for word in re.split(r"[\W_]", place)):
             return None  # It is meant for one family.
         origin: Literal["outside", "guessed"] = "outside" if self._is_any_models(frame, owner) else "guessed"

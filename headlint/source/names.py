@@ -82,8 +82,8 @@ def admits_derivation(name: str) -> bool:
 @lru_cache(maxsize=4096)
 def is_model(text: str, release: str | None) -> bool:
     first_words = re.findall(r"(?:^|/)([a-z]+\d?)", text.lower())
-    known = table.load(release)
-    return "ForCausalLM" in text or any(known.family(word) or known.family(word[:-1]) for word in first_words)
+    known = table.load(release).model_types
+    return "ForCausalLM" in text or any(word in known or word[:-1] in known for word in first_words)
 
 
 def model_of_class(name: str, release: str | None) -> str | None:

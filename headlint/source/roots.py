@@ -60,10 +60,9 @@ def worth_following(module: Module) -> list[Class | Function]:
     """The definitions that show a sign of attention or name one that does; users before what they use."""
     found = [one for one in module.definitions if shows_sign(one)]
     others = [one for one in module.definitions if not shows_sign(one)] if found else []
-    mentions = {one: set(_CALLED.findall(_code(one))) for one in others}
     users: dict[str, list[Class | Function]] = {}
-    for one, named in mentions.items():
-        for name in named:
+    for one in others:
+        for name in set(_CALLED.findall(_code(one))):
             users.setdefault(name, []).append(one)
     chosen = set(found)
     for one in found:
@@ -283,9 +282,23 @@ def _forward(run: Execution, encounter: Encounter, instance: Instance | None, do
         isinstance(one, Function) and (shows_sign(one) or shows_sign(one.owner or one)) for one in methods
     ):
         return
+    # With defaults alone, code that is all in other files is judged when those are checked.
+    if not any(map(_has_numbers_in_sight, near)) and not any(
+        cls.frame.module.disk == run.home and shows_sign(cls)
+        for one in near
+        if one.cls
+        for cls in one.cls.lineage
+    ):
+        return
     method = next((one for one in methods[:2] if isinstance(one, Function)), None)
     if method and _is_due(run, method, instance, done):
         _call(run, encounter, method, instance)
+
+
+def _has_numbers_in_sight(instance: Instance) -> bool:
+    given = instance.record.given.values() if instance.record else ()
+    holders = [one.record for one in given if isinstance(one, Instance) and one.record]
+    return not holders or any(one.block or not one.assumed for one in holders)
 
 
 def _is_due(run: Execution, method: Function, instance: Instance | None, done: set[object]) -> bool:
@@ -294,7 +307,7 @@ def _is_due(run: Execution, method: Function, instance: Instance | None, done: s
     given = instance.record.given.items() if instance and instance.record and is_bound else ()
     signature = (
         method.node,
-        instance and instance.cls and instance.cls.node,
+        method.name in _FORWARD and instance and instance.cls and instance.cls.node,
         *(
             one.value if isinstance(one, Size) else _numbers_of(getattr(one, "record", None))
             for key, one in given

@@ -74,7 +74,7 @@ def _derived(size: Size) -> Found:
     quotient = model.width.value // model.heads.value
     # Gemma 2 states the quotient for its softmax scale.
     if (
-        model.head_dim.value != quotient
+        model.head_dim.value not in (quotient, size.value)
         and sizes.whole(found[0].given.get("query_pre_attn_scalar")) != quotient
     ):
         is_plain = size.op != "*" and [records.role_of(part) for part in size.parts] == ["width", "heads"]

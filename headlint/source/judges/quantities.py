@@ -52,6 +52,8 @@ def place_of(size: Size) -> Span | None:
 def _number(record: Record, role: Role) -> Number | None:
     if record.kind == "constants" and role in ("kv_heads", "head_dim") and _is_loose(record):
         return None
+    if role == "head_dim" and sizes.whole(record.given.get("kv_lora_rank")):
+        return None  # Latent attention has several head sizes.
     if (attention := record.attention) and not record.changed:
         if role == "head_dim" and attention.kv_rank:
             return None
@@ -99,8 +101,8 @@ def site(
     **rest: Any,
 ) -> Site:
     origin = found[0].origin if found else "paired"
-    if origin != "paired" and at.frame.module.implements and not found[0].only_family:
-        use, holds = "shape", "other"  # One model's code is not at fault for another's config. This drops it.
+    if found and _is_not_meant_for(at, found[0]):
+        origin, use, holds = "guessed", "shape", "other"  # No such site is reported.
     model = rest.pop("model", None) or model_of(found)
     return Site(
         at.span,
@@ -112,6 +114,21 @@ def site(
         repairs=partial(list, [repair] if repair else []),
         **rest,
     )
+
+
+def _is_not_meant_for(at: At, record: Record) -> bool:
+    """One model's code and another's config; or another file's code and defaults that nothing gives it."""
+    if record.origin == "paired":
+        return record.assumed and not record.block and not _is_at_home(at)
+    return bool(at.frame.module.implements) and not (record.only_family and _is_at_home(at))
+
+
+def _is_at_home(at: At) -> bool:
+    """In the file from which following started."""
+    first = at
+    while first.frame.call:
+        first = first.frame.call
+    return first.frame.module.disk == at.frame.module.disk
 
 
 def is_real(found: Sequence[Record]) -> bool:

@@ -56,7 +56,10 @@ def _named(naming: Naming, is_proven: bool) -> Found:
     ):
         if stream in _KEYS_AND_VALUES or (stream == "qkv" and isinstance(value, Layer)):
             # A `kv_dim` may be the width of what keys and values are made from.
-            yield from _keys([ends[1]], subject, is_whole=not name.endswith("dim"))
+            for site, wrong in _keys([ends[1]], subject, is_whole=not name.endswith("dim")):
+                # With the project's own numbers, a layer that never asks for KV heads is meant to have none.
+                if not owner or _knows_groups(owner) or not wrong or records.behind(wrong)[0].block:
+                    yield site, wrong
         elif stream in ("q", "out"):
             yield from _all_heads(ends[stream == "q"], subject)
 
@@ -64,17 +67,17 @@ def _named(naming: Naming, is_proven: bool) -> Found:
 @lru_cache(maxsize=16)
 def _is_apart(layer: Class) -> bool:
     """Whether it has no KV heads in a file where another layer does, so that it is another kind of layer."""
-
-    def knows_groups(cls: Class) -> bool:
-        piece = cls.frame.piece
-        return bool(names.KV_HEADS.search(piece.code, *piece.lines_of(cls.node)))
-
     others = (
         one
         for one in layer.frame.module.definitions
         if isinstance(one, Class) and not names.is_config_class(one.name)
     )
-    return not knows_groups(layer) and any(map(knows_groups, others))
+    return not _knows_groups(layer) and any(map(_knows_groups, others))
+
+
+def _knows_groups(cls: Class) -> bool:
+    piece = cls.frame.piece
+    return bool(names.KV_HEADS.search(piece.code, *piece.lines_of(cls.node)))
 
 
 def _shapes_in(value: Value, depth: int = 0) -> Iterator[Sequence[Size]]:
