@@ -1,5 +1,7 @@
 """Findings that take more than one file, and files that their place in the project sets apart."""
 
+import re
+
 import pytest
 from attention_styles import TORCH
 from source_cases import WIDE, outcome, write
@@ -43,6 +45,12 @@ def test_a_changed_preset_finds_the_code_that_uses_it(project, given, width, cra
     write(project, {"presets.py": PRESETS.format(width=width), "layers.py": FAULTY, "train.py": TRAIN})
     assert places(project, given) == [("layers.py", LINE, RULE, "error")] * crashes
     assert bool(outcome(project, "train.py")) == crashes
+
+
+def test_so_does_one_whose_numbers_have_no_keywords(project):
+    presets = re.sub(r"\w+=(?=\d)", "", PRESETS.format(width=80))
+    write(project, {"presets.py": presets, "layers.py": FAULTY, "train.py": TRAIN})
+    assert places(project, "presets.py") == [("layers.py", LINE, RULE, "error")]
 
 
 def test_a_finding_that_several_files_reach_appears_once(project):
@@ -132,6 +140,35 @@ def test_a_model_that_was_copied_out_of_transformers(project, right, wrong, rule
     [finding] = project.loud()
     assert (finding["line"], finding["rule"]) == (COPIED[: COPIED.index(right)].count("\n") + 1, rule)
     assert "config.json" in finding["message"]
+
+
+ALONE = """\
+from ...modeling_utils import PreTrainedModel
+from ..llama.modeling_llama import repeat_kv
+from .configuration_mistral import MistralConfig
+""" + (
+    TORCH.replace("class Attention", "class MistralAttention")
+    .replace("(self, config)", "(self, config: MistralConfig)")
+    .replace("key.repeat_interleave(", "repeat_kv(key, ")
+    .replace("value.repeat_interleave(", "repeat_kv(value, ")
+    .replace(", dim=1)", ")")
+)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "rule"),
+    [
+        (MERGED, "length, self.hidden_size)", RULE),
+        ("config.head_dim", "self.hidden_size // self.num_heads", "derived-head-dim"),
+    ],
+)
+def test_a_modelling_file_that_was_copied_out_alone(project, right, wrong, rule):
+    project.write("vendored/modeling_mistral.py", ALONE)
+    assert project.loud() == []
+    project.write("vendored/modeling_mistral.py", ALONE.replace(right, wrong))
+    [finding] = project.loud()
+    assert (finding["line"], finding["rule"]) == (ALONE[: ALONE.index(right)].count("\n") + 1, rule)
+    assert "Mistral NeMo" in finding["message"]
 
 
 RENAMED = {
