@@ -57,6 +57,7 @@ EXPERTS = {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 
 LINEAR = {"model_type": "qwen3_next", **EXPERTS, "linear_num_key_heads": 4}
 LATENT = {"model_type": "minicpm3", "qk_nope_head_dim": 4, "qk_rope_head_dim": 4}
 HALVED = {"model_type": "convbert", "embedding_size": 8, "num_key_value_heads": None}
+NARROWED = {"model_type": "mobilebert", "hidden_size": 48, "num_attention_heads": 12, "embedding_size": 8}
 SHALLOW = {"model_type": "olmo_hybrid", "num_hidden_layers": 2, "pad_token_id": 0}
 MAMBA = {"model_type": "falcon_h1", "mamba_d_ssm": 32, "mamba_n_heads": 4, "mamba_d_state": 4}
 
@@ -77,6 +78,8 @@ MAMBA = {"model_type": "falcon_h1", "mamba_d_ssm": 32, "mamba_n_heads": 4, "mamb
         (LATENT | {"v_head_dim": 16}, False),
         (HALVED | {"hidden_size": 20, "num_attention_heads": 5}, True),
         (HALVED | {"hidden_size": 18, "num_attention_heads": 4}, False),
+        (NARROWED | {"num_key_value_heads": None}, False),
+        (NARROWED | {"num_key_value_heads": None, "use_bottleneck": False}, True),
         (SHALLOW, True),
         (SHALLOW | {"num_key_value_heads": 3}, False),
         (SHALLOW | {"linear_num_value_heads": 6}, False),

@@ -17,7 +17,7 @@ _COUNTS = (1, 1, 2, 2, 3, 4, 4, 5, 6, 7, 8, 8, 9, 10, 12, 14, 16, 20, 24, 32)
 _SIZES = (1, 1, 2, 2, 3, 4, 4, 5, 6, 8, 8, 10, 12, 16, 18, 20, 24, 32, 33, 36, 48, 64, 64, 72, 96, 128, 256)
 _DRAWN_ROLES = ("width", "heads", "kv_heads", "head_dim", "value_dim", "nope_dim", "rope_dim", "rotary_dim")
 _OF_HEADS = re.compile(r"(^|_)(heads|head_(dim|size|ratio)|(d|dim|n|num)_head)($|_)")
-_OF_ANY_LAYER = re.compile(r"groups$|expand$|^pad_head|lru_width$|^attention_hidden_size$")
+_OF_ANY_LAYER = re.compile(r"groups$|expand$|^pad_head|lru_width$|bottleneck_size$|^attention_hidden_size$")
 _OF_THE_SAME_LAYER = re.compile(r"(hidden_size|dim|d_ssm|channels)$")
 _OF_ANOTHER_WIDTH = re.compile(
     r"(?!.*(vocab|intermediate|ffn|image|codebook|window|chunk|proj)).*(dim|size)$"

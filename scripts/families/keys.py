@@ -55,7 +55,6 @@ def _stack(subject: Subject, prefix: str) -> Entry | None:
     width_key = _width_key(subject, prefix)
     if not heads_key or not width_key or not attribute(loaded, heads_key):
         return None
-    width_key = _inner_width_key(subject, width_key, attribute(loaded, heads_key))
     own: dict[Role, str] = {"width": width_key, "heads": heads_key}
     depth_names = (*_names(prefix, "layers"), *_names("", "layers"))
     if depth_keys := _declared(subject, depth_names) or [n for n in depth_names if attribute(loaded, n)]:
@@ -101,20 +100,6 @@ def _width_key(subject: Subject, prefix: str) -> str | None:
     candidates = [name for name in candidates if attribute(loaded, name)]
     seen = [name for name in candidates if attribute(loaded, name) in subject.control.attention_sizes]
     return next(iter(own or seen or candidates), None)
-
-
-def _inner_width_key(subject: Subject, width_key: str, heads: Any) -> str:
-    """Where attention runs in a bottleneck, the key that sizes that."""
-    loaded, seen = subject.load({}), {call.head_dim for call in subject.control.calls if call.heads == heads}
-    width = attribute(loaded, width_key)
-    if not seen or type(width) is not int or width // heads in seen or attribute(loaded, "head_dim"):
-        return width_key
-    for name in subject.fields:
-        if type(size := attribute(loaded, name)) is int and size / heads in seen and "size" in name:
-            outcome = subject.run({name: 2 * size})
-            if outcome.runs and any(call.head_dim == 2 * size // heads for call in outcome.calls):
-                return name
-    return width_key
 
 
 def _staged(subject: Subject, entry: Entry, width: Any, heads: Any) -> Entry:

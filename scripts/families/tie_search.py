@@ -133,6 +133,10 @@ def lifting_keys(subject: Subject, tie: Tie, witness: Case) -> dict[str, list[An
     loaded, stack = subject.load({}), witness.stack
     read = {name for role, names in stack.keys.items() for name in names}
     read |= {*SPELLINGS["layers"], *(f[0] for f in (*tie.left, *tie.right) if isinstance(f, tuple))}
+    # With a flag flipped the heads may be cut from the main width, which must then suit them.
+    heads = witness.rows[0].heads
+    roomy = Case(witness.config | {stack.usual["width"]: 64 * heads.value if heads else 64}, stack)
+    flagged = [witness, roomy] if heads and "heads" in tie.left and roomy.broken(tie) else [witness]
     found = {}
     for name, declared in subject.fields.items():
         value = attribute(loaded, name)
@@ -141,7 +145,8 @@ def lifting_keys(subject: Subject, tie: Tie, witness: Case) -> dict[str, list[An
         lifting = [
             other
             for other in _other_values(name, value)
-            if subject.exactly(changed(witness.config, {name: other}), subject.reached).runs
+            for case in (flagged if isinstance(value, bool) else [witness])
+            if subject.exactly(changed(case.config, {name: other}), subject.reached).runs
         ]
         if lifting and isinstance(value, list):
             found[name] = [item for item in dict.fromkeys(value) if [item] * len(value) not in lifting]
