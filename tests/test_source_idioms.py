@@ -5,7 +5,7 @@
 from textwrap import dedent, indent
 
 import pytest
-from source_cases import GROUPED, WIDE, cases, found, marked
+from source_cases import GROUPED, WIDE, cases, found, marked, outcome
 
 KV = "kv-sized-by-query-heads"
 MODULE = """\
@@ -251,3 +251,44 @@ def test_a_scale_is_not_fixed_to_a_quotient_that_the_config_overrides(project):
     assert found(project, dedent(code), WIDE) == {(7, "softmax-scale")}
     project.run("check", "--fix", "--unsafe-fixes")
     assert (project.root / "model.py").read_text() == dedent(code)
+
+
+@pytest.mark.parametrize(
+    "projection",
+    [
+        "nn.Sequential(OrderedDict([('act', nn.GELU()), ('out', nn.Linear(64, 32))]))",
+        "Stack(64, 32)",
+        "filled(64, 32)",
+    ],
+)
+def test_a_sequence_of_layers_that_is_not_all_in_sight(project, projection):
+    code = f"""import torch
+from collections import OrderedDict
+from torch import nn
+
+class Stack(nn.Sequential):
+    def __init__(self, inputs, outputs):
+        super().__init__()
+        self.linear = nn.Linear(inputs, outputs)
+
+def filled(inputs, outputs):
+    layers = nn.Sequential()
+    layers.linear = nn.Linear(inputs, outputs)
+    return layers
+
+class Attention(nn.Module):
+    def __init__(self, num_heads, head_dim):
+        super().__init__()
+        self.num_heads, self.head_dim = num_heads, head_dim
+        self.inner, self.outer = nn.Linear(32, num_heads * head_dim), {projection}
+        self.last = nn.Linear(32, 32)
+
+    def forward(self, x):
+        q = self.inner(x).view(2, 3, self.num_heads, self.head_dim).transpose(1, 2)
+        mixed = (q @ q.mT).softmax(-1) @ q
+        return self.last(self.outer(mixed.transpose(1, 2).reshape(2, 3, self.num_heads * self.head_dim)))
+
+Attention(4, 16)(torch.ones(2, 3, 32))
+"""
+    assert found(project, code) == set()
+    assert outcome(project, "model.py") is None

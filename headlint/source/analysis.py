@@ -122,7 +122,9 @@ class Analysis:
         module = (
             definition.frame.module
             if definition
-            else Module(self.disk, {"__name__": "__main__", "__file__": self.disk.as_posix()})
+            else Module(
+                self.disk, {"__name__": "__main__", "__file__": self.disk.as_posix()}, is_checked=True
+            )
         )
         run = Machine(self.encounter, Frame(module, self.pieces[0], module.variables), choice)
         run.swaps, frame = dict(swaps), run.frame

@@ -303,6 +303,8 @@ class Module:
     implements: str | None = None
     # One of headlint's own models of a library, in which nothing is the user's to change.
     is_stub: bool = False
+    # The file that is being checked, as opposed to one that it imports.
+    is_checked: bool = False
 
 
 @dataclass(slots=True, eq=False)

@@ -264,7 +264,8 @@ def call_instance(run: Execution, instance: Instance, call: Arguments) -> Value:
 def call_sequence(run: Execution, layers: Items, call: Arguments) -> Value:
     """`nn.Sequential`."""
     value = call.get(0)
-    for layer in sequences.listed(layers):
+    # An empty one is nearly always filled in some way that was not seen.
+    for layer in sequences.listed(layers) or (Gap(),):
         value = Unknown() if isinstance(layer, Gap) else run.invoke(layer, call.at, value)
     return value
 

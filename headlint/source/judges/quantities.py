@@ -119,16 +119,8 @@ def site(
 def _is_not_meant_for(at: At, record: Record) -> bool:
     """One model's code and another's config; or another file's code and defaults that nothing gives it."""
     if record.origin == "paired":
-        return record.assumed and not record.block and not _is_at_home(at)
-    return bool(at.frame.module.implements) and not (record.only_family and _is_at_home(at))
-
-
-def _is_at_home(at: At) -> bool:
-    """In the file from which following started."""
-    first = at
-    while first.frame.call:
-        first = first.frame.call
-    return first.frame.module.disk == at.frame.module.disk
+        return record.assumed and not record.block and not at.frame.module.is_checked
+    return bool(at.frame.module.implements) and not (record.only_family and at.frame.module.is_checked)
 
 
 def is_real(found: Sequence[Record]) -> bool:

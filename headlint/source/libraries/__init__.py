@@ -26,6 +26,7 @@ from headlint.source.values import (
     Class,
     Imported,
     Instance,
+    Items,
     Layer,
     Native,
     Partial,
@@ -119,6 +120,11 @@ def _of_library_base(run: Execution, instance: Instance, cls: Class, name: str) 
     if name == "__init__":
         return Native(lambda run, call: run.store(instance.fields, _BASE, run.call(maker, call)))
     layer = instance.fields.get(_BASE, UNSET)
+    children = (
+        one for one in instance.fields.values() if isinstance(one, Layer | Instance | Items | Unknown)
+    )
+    if isinstance(layer, Items) and any(one is not layer for one in children):
+        return Unknown(name)  # A `Sequential` also runs the layers that are set on it as fields.
     return layer if layer is UNSET or name in ("forward", "__call__") else method(run, layer, name)
 
 

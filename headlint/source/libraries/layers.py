@@ -146,8 +146,10 @@ def _rotary(run: Execution, call: Arguments) -> Value:
 @MAKERS("Sequential")
 def _sequential(run: Execution, call: Arguments) -> Value:
     only = call.get(0) if len(call.positional) == 1 else None
-    if isinstance(only, Items | Dictionary) and getattr(only, "kind", "") != "layers":
-        return Items(tuple(only.entries.values()) if isinstance(only, Dictionary) else only.items, "layers")
+    if isinstance(only, Dictionary):
+        return Items(tuple(only.entries.values()) if only.rest == "closed" else (Gap(),), "layers")
+    if isinstance(only, Items) and only.kind != "layers":
+        return Items(only.items, "layers")
     return Items(call.spread or tuple(call.positional), "layers")
 
 
