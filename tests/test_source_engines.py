@@ -1,8 +1,7 @@
 """The ways in which engines and patches reach a family's config without naming its class."""
 
 import pytest
-
-from tests.source_cases import cases, found, marked
+from source_cases import cases, found, marked
 
 FORWARD = """
 def {name}(self, hidden_states):

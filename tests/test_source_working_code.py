@@ -82,6 +82,48 @@ from source_cases import cases, found, outcome
         with torch.no_grad():
             MQA()(torch.randn(2, 5, 48))
     """,
+    mapped_by_a_decorator="""
+        from functools import partial
+        import jax, jax.numpy as jnp
+
+        @partial(jax.vmap, in_axes=(1, 1, 1), out_axes=1)
+        def attention(q, k, v):
+            return jax.nn.softmax(q @ k.T / jnp.sqrt(q.shape[-1])) @ v
+
+        def layer(x, dim=40, num_heads=4, head_dim=16):
+            w = jnp.ones((dim, 3 * num_heads * head_dim))
+            q, k, v = jnp.split((x @ w).reshape(5, num_heads, 3 * head_dim), 3, -1)
+            return attention(q, k, v).reshape(5, num_heads * head_dim)
+
+        layer(jnp.ones((5, 40)))
+    """,
+    pruned_weights="""
+        import torch
+        from torch import nn
+        import torch.nn.functional as F
+
+        class A(nn.Module):
+            def __init__(self, dim, num_heads):
+                super().__init__()
+                self.num_heads, self.head_dim = num_heads, dim // num_heads
+                self.qkv, self.proj = nn.Linear(dim, 3 * dim), nn.Linear(dim, dim)
+
+            def keep(self, n):
+                rows = n * self.head_dim
+                self.qkv.weight.data = self.qkv.weight.data[: 3 * rows]
+                self.qkv.bias.data = self.qkv.bias.data[: 3 * rows]
+                self.proj.weight.data = self.proj.weight.data[:, :rows]
+                self.num_heads = n
+
+            def forward(self, x):
+                b, n, _ = x.shape
+                q, k, v = self.qkv(x).view(b, n, 3, self.num_heads, self.head_dim).permute(2, 0, 3, 1, 4)
+                return self.proj(F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2))
+
+        a = A(64, 8)
+        a.keep(6)
+        a(torch.randn(1, 3, 64))
+    """,
     over_channels="""
         import torch
         from torch import nn
@@ -104,6 +146,28 @@ from source_cases import cases, found, outcome
                 return rearrange(a @ v, "b h c (y x) -> b (h c) y x", y=x.shape[2])
 
         XCA(48, 4)(torch.randn(1, 48, 4, 4))
+    """,
+    refusal_that_is_caught="""
+        import torch
+        from torch import nn
+
+        def build(dim, heads, kind="stock"):
+            while dim % heads:
+                heads -= 1
+            match kind:
+                case "stock":
+                    return nn.MultiheadAttention(dim, heads)
+                case _:
+                    return nn.MultiheadAttention(dim + 1, heads)
+
+        def fallback(dim, heads):
+            try:
+                return nn.MultiheadAttention(dim, heads)
+            except AssertionError:
+                return nn.MultiheadAttention(dim, 1)
+
+        build(100, 8)
+        fallback(100, 8)
     """,
     lifted_in_linen="""
         import jax, jax.numpy as jnp
@@ -136,6 +200,36 @@ from source_cases import cases, found, outcome
                 return (y * gain).reshape(*x.shape[:-1], self.num_heads * self.head_dim)
 
         Multi().init(jax.random.key(0), jnp.ones((2, 5, 40)))
+    """,
+    cut_by_a_decorator="""
+        import functools, torch
+        from torch import nn
+
+        def per_head(fn):
+            @functools.wraps(fn)
+            def inner(self, *ts):
+                b = ts[0].shape[0]
+                ts = [t.unflatten(-1, (self.heads, -1)).transpose(1, 2).flatten(0, 1) for t in ts]
+                return fn(self, *ts).unflatten(0, (b, self.heads)).transpose(1, 2).flatten(2)
+
+            return inner
+
+        class A(nn.Module):
+            def __init__(self, dim=40, heads=4, head_dim=16):
+                super().__init__()
+                self.heads, self.head_dim = heads, head_dim
+                self.qkv = nn.Linear(dim, 3 * heads * head_dim)
+                self.q_norm = nn.LayerNorm(head_dim)
+                self.out = nn.Linear(heads * head_dim, dim)
+
+            @per_head
+            def attend(self, q, k, v):
+                return (self.q_norm(q) @ k.mT * self.head_dim**-0.5).softmax(-1) @ v
+
+            def forward(self, x):
+                return self.out(self.attend(*self.qkv(x).chunk(3, -1)))
+
+        A()(torch.randn(2, 3, 40))
     """,
 )
 def test_it_runs_and_is_quiet(project, code):

@@ -23,6 +23,7 @@ from headlint.geometry.spellings import (
 # A mapping this large is a vocabulary, in which "heads" and "width" are just words.
 _MOST_KEYS = 1000
 _LARGEST_USUAL_HEAD = 128
+_INNER_WIDTHS = ("qkv_hidden_size", "qkv_dim", "attention_hidden_size", "attn_dim", "inner_dim")
 # Stacks that have the block's own width and depth unless they state theirs.
 _HALVES = ("encoder", "decoder", "vt", "enc", "dec")
 _OVERRIDING = frozenset(override.key for override in OVERRIDES)
@@ -82,7 +83,7 @@ def _widths(written: Written, data: dict[str, Any]) -> list[Qualified]:
     heads, widths = written["heads"][0], written.get("width", [])
     widths = [key for key in widths if not _may_be_head_size(key, data[key.key])]
     if widths and (widths[0].spelling in SPELLINGS["width"] or widths[0].spelling not in AMBIGUOUS):
-        return widths
+        return _inner_width(widths[0], heads, data) or widths
     beside = WIDTH_BESIDE.get(heads.key, ())
     widths = widths + [Qualified("", "", "width", name, name) for name in beside if name in data]
     count = entries.unquoted(data[heads.key])
@@ -92,6 +93,15 @@ def _widths(written: Written, data: dict[str, Any]) -> list[Qualified]:
         return width is not UNKNOWN and not (_are_counts([width, count]) and width % count == 0)
 
     return sorted(widths, key=uneven)[:1]
+
+
+def _inner_width(width: Qualified, heads: Qualified, data: dict[str, Any]) -> list[Qualified]:
+    """A width of the attention's own, which the heads divide where they do not divide the model's."""
+    count = data[heads.key]
+    if not _are_counts([data[width.key], count]) or not data[width.key] % count:
+        return []
+    inner = [name for name in _INNER_WIDTHS if entries.is_count(data.get(name)) and not data[name] % count]
+    return [width._replace(key=name) for name in inner[:1]]
 
 
 def _may_be_head_size(width: Qualified, value: object) -> bool:

@@ -19,7 +19,7 @@ from headlint.source.judges.evidence import Evidence
 from headlint.source.machine import Machine
 from headlint.source.site import Site
 from headlint.source.syntax.pieces import Piece
-from headlint.source.values import Class, Frame, Function, Instance, Module, Record, Size
+from headlint.source.values import Class, Frame, Function, Instance, Module, Record, Scope, Size
 
 _MOST_CHOICES = 40
 _MOST_PRESETS = 12
@@ -52,7 +52,7 @@ class Analysis:
     calls: list[Call] = field(default_factory=list)
     # Code that was not followed to its end, with the reason.
     gaps: dict[Span, str] = field(default_factory=dict)
-    _informed: set[object] = field(default_factory=set)
+    _blind: dict[object, bool] = field(default_factory=dict)
     _module: Module | None = None
 
     def run(self, only: Collection[ast.AST | None] | None = None) -> None:
@@ -61,13 +61,26 @@ class Analysis:
         assert self._module
         definitions = roots.worth_following(self._module)
         for definition in definitions:
-            is_model = isinstance(definition, Class) and roots.has_own_model(definition)
-            if (is_model or definition.node not in self._informed) and (
-                only is None or definition.node in only
-            ):
+            if (only is None or definition.node in only) and self._is_due(definition):
                 self._start(definition)
         if only is None:
             self._try_presets(definitions)
+
+    def _is_due(self, definition: Class | Function) -> bool:
+        """Whether there is more to see from it than its callers have shown."""
+        if definition.node not in self._blind or (
+            isinstance(definition, Class) and roots.has_own_model(definition)
+        ):
+            return True
+        if not self._blind[definition.node]:
+            return False
+        run = Machine(self.encounter, definition.frame)
+        try:
+            return roots.signature_tells(run, self.encounter, definition)
+        except (Thrown, OutOfSteps):
+            return False
+        finally:
+            run.undo()
 
     def _try_presets(self, definitions: list[Class | Function]) -> None:
         """Code that takes the project's own config is also given each one that the project builds."""
@@ -108,7 +121,9 @@ class Analysis:
             run = follow({})
             if not definition and not choice:
                 self._module = run.frame.module
-            self._informed |= run.log.informed
+            self._blind |= {
+                node: blind and self._blind.get(node, True) for node, blind in run.log.blind.items()
+            }
             self.encounter.patched |= run.log.patched
             if judged:
                 self._judge(definition, run, follow)
@@ -119,13 +134,8 @@ class Analysis:
                 choices = min(max(choices, run.log.choices), _MOST_CHOICES)
 
     def _follow(self, definition: Class | Function | None, choice: int, swaps: Swaps) -> Machine:
-        module = (
-            definition.frame.module
-            if definition
-            else Module(
-                self.disk, {"__name__": "__main__", "__file__": self.disk.as_posix()}, is_checked=True
-            )
-        )
+        given: Scope = {"__name__": "__main__", "__file__": self.disk.as_posix()}
+        module = definition.frame.module if definition else Module(self.disk, given, is_checked=True)
         run = Machine(self.encounter, Frame(module, self.pieces[0], module.variables), choice)
         run.swaps, frame = dict(swaps), run.frame
         try:

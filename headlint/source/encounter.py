@@ -35,6 +35,8 @@ from headlint.source.values import (
 Config = Instance | Dictionary
 # These hold sizes under the names of a config's, and are layers.
 _LAYER_NAMES = {"self", "module", "layer", "attn", "attention", "self_attn", "block", "model", "cls"}
+# A folder of this many has a file for each model, whatever their configs are annotated as.
+_MANY_MODELS = 24
 
 
 @dataclass(eq=False)
@@ -126,7 +128,7 @@ class Encounter:
         # A whole model that knows of no KV heads was written for checkpoints of its own.
         if run.frame.module.implements and not names.KV_HEADS.search(_whole(run.frame).code):
             return None
-        if not model_type and (model := run.frame.module.implements):
+        if not model_type and (model := self._written_for(run.frame)):
             if not (family := transformers.family_in(run, model)):
                 return None
             model_type = family.name
@@ -138,6 +140,20 @@ class Encounter:
         record.origin, record.only_family = origin, model_type
         record.loaded_in = run.frame.module.disk if run.astray or origin == "guessed" else run.home
         return self._loaded(run, record, raw=raw)
+
+    def _written_for(self, frame: Frame) -> str | None:
+        """The name of the one model that code is for, as its classes or its place among many others say."""
+        module, owner = frame.module, frame.receiver
+        if module.implements:
+            return module.implements
+        cls = owner.cls if isinstance(owner, Instance) else frame.function and frame.function.owner
+        first = re.match(r"[A-Z][a-z]+\d*", cls.name) if cls else None
+        if first and names.is_model(first[0], self.release):
+            return first[0]
+        for below, folder in zip((module.disk, *module.disk.parents[:2]), module.disk.parents, strict=False):
+            if folder.name == "models" and len(self.project.workspace.names(folder)) >= _MANY_MODELS:
+                return below.stem.title().replace("_", "")
+        return None
 
     def config_of(self, run: Execution, annotation: Value, hint: str) -> Value:
         """For a parameter with this annotation. None if it is no config class."""
@@ -194,8 +210,7 @@ class Encounter:
         if frame.module.implements:
             is_home = frame.module.disk == run.home
             return self._from_outside(run, "outside", None, raw=subscripted) if is_home else None
-        owners = words(frame.function.owner.name) if frame.function and frame.function.owner else ()
-        places = [*frame.module.disk.parts[-3:], hint, *owners[:1]]
+        places = [*frame.module.disk.parts[-3:], hint]
         if any(names.is_model(word, self.release) for place in places for word in re.split(r"[\W_]", place)):
             return None  # It is meant for one family.
         origin: Literal["outside", "guessed"] = "outside" if self._is_any_models(frame, owner) else "guessed"

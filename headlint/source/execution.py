@@ -167,7 +167,7 @@ class Execution(ABC):
         """Code insists on a key that the record lacks."""
         if (found := self.surroundings.stand_in(self, record, key)) is not UNSET:
             return found
-        if record.family and key in ("head_dim", "num_key_value_heads"):
+        if record.family and record.family.stacks and key in ("head_dim", "num_key_value_heads"):
             self.lacks_value(at, Null(record, key, at), is_absent=True)
         return Unknown(key)
 

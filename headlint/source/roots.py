@@ -117,6 +117,15 @@ def enter(run: Execution, encounter: Encounter, definition: Class | Function) ->
         _instance(run, encounter, definition)
 
 
+def signature_tells(run: Execution, encounter: Encounter, definition: Class | Function) -> bool:
+    """Whether its defaults or annotations give it a head count or a config."""
+    cls = definition if isinstance(definition, Class) else None
+    function = objects.member(run, cls, "__init__") if cls else definition
+    if not isinstance(function, Function) or encounter.paired:
+        return True
+    return not records.are_all_unknown(_arguments(run, encounter, function, cls, skip=bool(cls)))
+
+
 def _meant_receiver(run: Execution, function: Function) -> Class | None:
     """The attention of transformers that a loose method is written for, however it is put in place."""
     if not _LOOSE_METHOD.search(_code(function)) or names.part_of(function.name) not in (None, "text"):

@@ -95,18 +95,14 @@ def call_function(run: Execution, function: Function, call: Arguments, record: R
     finally:
         run.stack.pop()
         run.frame, run.undecided, run.narrowed, run.compared, run.guarded_by_config = saved
-        _note_informed(run, function.node, given)
+        _note_followed(run, function.node, given)
 
 
-def _note_informed(run: Execution, node: ast.AST, given: Scope) -> None:
-    """One that is only handed unknowns is followed again, with what its own signature says."""
+def _note_followed(run: Execution, node: ast.AST, given: Scope) -> None:
+    """One that is only handed unknowns may be followed again, with what its own signature says."""
+    is_blind = run.log.blind.get(node, True) and not run.narrowed and records.are_all_unknown(given)
     parts = (names.part_of(one.cls.name) for one in run.building if one.cls)
-    if (
-        run.narrowed
-        or any(part not in (None, "text") for part in parts)
-        or not records.are_all_unknown(given)
-    ):
-        run.log.informed.add(node)
+    run.log.blind[node] = is_blind and all(part in (None, "text") for part in parts)
 
 
 def _takes_self(node: Signature) -> bool:
@@ -202,7 +198,7 @@ def build(run: Execution, instance: Instance) -> None:
             _call_hook(run, instance, "setup", Arguments(call.at))
     finally:
         run.building.pop()
-        _note_informed(run, cls.node, record.given)
+        _note_followed(run, cls.node, record.given)
 
 
 def _is_data_class(cls: Class) -> bool:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import re
+from dataclasses import replace
 
 from headlint.source import records, shapes, sizes
 from headlint.source.execution import Execution
@@ -30,6 +32,8 @@ _SHORT = 4
 _MOST_ENTRIES = 3
 # Calls deep into other files that are given nothing. They are followed only for what they hand back.
 _FARTHEST = 3
+_MAPS = ("vmap", "pmap", "shard_map", "vectorize", "scan")
+_RECUTS = re.compile(r"(?:view|reshape|flatten|transpose|permute|squeeze|rearrange|pack\w*|vmap)\(")
 
 
 def call(run: Execution, function: Function, arguments: Arguments) -> Value:
@@ -41,9 +45,35 @@ def call(run: Execution, function: Function, arguments: Arguments) -> Value:
         return calls.call_unknown(run, function, arguments)
     run.astray += is_astray
     try:
-        return calls.call_function(run, function, arguments)
+        return _enter(run, function, arguments)
     finally:
         run.astray -= is_astray
+
+
+def _enter(run: Execution, function: Function, arguments: Arguments) -> Value:
+    if not function.decorators or not _is_recut(run, function):
+        return calls.call_function(run, function, arguments)
+
+    def hidden(value: Value) -> Value:
+        return Unknown() if isinstance(value, Tensor) else value
+
+    named = {key: hidden(value) for key, value in arguments.named.items()}
+    calls.call_function(
+        run, function, replace(arguments, positional=[*map(hidden, arguments.positional)], named=named)
+    )
+    return Unknown()
+
+
+def _is_recut(run: Execution, function: Function) -> bool:
+    """Whether a decorator gives it tensors of other shapes than its callers do."""
+    if not function.decorators.isdisjoint(_MAPS):
+        return True
+    wrappers = (run.looked_up(function.frame.module.variables.get(name)) for name in function.decorators)
+    return any(
+        _RECUTS.search(one.frame.piece.code, *one.frame.piece.lines_of(one.node))
+        for one in wrappers
+        if isinstance(one, Function) and not isinstance(one.node, ast.Lambda)
+    )
 
 
 def _is_worth_entering(run: Execution, function: Function, call: Arguments) -> bool:

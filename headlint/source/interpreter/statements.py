@@ -53,6 +53,9 @@ def assign(run: Execution, target: ast.expr, value: Value, source: ast.expr | No
             records.name_mapping(value, name)
         run.store(frame.variables, name, value)
     elif isinstance(target, ast.Attribute):
+        held = target.value
+        if target.attr == "data" and isinstance(held, ast.Attribute) and type(evaluate(run, held)) is Tensor:
+            target = held  # New data may have a new shape.
         name = target.attr
         objects.set_attribute(run, evaluate(run, target.value), name, value, Written(run.at(target), at))
     elif isinstance(target, ast.Subscript):
@@ -231,6 +234,8 @@ def _try(run: Execution, node: ast.Try) -> Flow:
     # A handler that only raises again, or reports and leaves, hides nothing.
     recovers = any(not isinstance(handler.body[-1], ast.Raise) for handler in node.handlers)
     run.catching += recovers
+    caught = {getattr(handler.type, "id", "") for handler in node.handlers}
+    mark = len(run.log.records)
     try:
         flow = execute(run, node.body)
         rest = [] if flow else node.orelse
@@ -240,6 +245,8 @@ def _try(run: Execution, node: ast.Try) -> Flow:
         flow, rest = None, node.handlers[0].body
     finally:
         run.catching -= recovers
+        if recovers and not caught.isdisjoint(("AssertionError", "ValueError")):
+            run.log.excused.update(run.log.records[mark:])
     flow = flow or execute(run, rest)
     return execute(run, node.finalbody) or flow
 
@@ -306,14 +313,20 @@ def _import(run: Execution, node: ast.Import | ast.ImportFrom) -> Flow:
     return None
 
 
+def _decorator_name(node: ast.expr) -> str:
+    if isinstance(node, ast.Call):
+        name = _decorator_name(node.func)
+        return _decorator_name(node.args[0]) if name == "partial" and node.args else name
+    return getattr(node, "attr", None) or getattr(node, "id", None) or ""
+
+
 def _define(run: Execution, node: Definition | ast.ClassDef) -> Flow:
     frame = run.frame
     made: Class | Function
     if isinstance(node, ast.ClassDef):
         made = Class(node, frame)
     else:
-        heads = (one.func if isinstance(one, ast.Call) else one for one in node.decorator_list)
-        decorators = frozenset(getattr(one, "attr", None) or getattr(one, "id", "") for one in heads)
+        decorators = frozenset(map(_decorator_name, node.decorator_list))
         if not decorators.isdisjoint(("setter", "deleter", "overload")):
             return None
         in_class = isinstance(frame.receiver, Class) and frame.variables is frame.receiver.members

@@ -229,6 +229,8 @@ def family_of(
         or (formed and quotient and formed != {quotient[0]} and not needs)
     ):
         forget("head_dim")
+    if "kv_lora_rank" in given and not sizes.whole(given["kv_lora_rank"]) and not is_split:
+        forget("head_dim")  # Latent attention, whose sizes come later.
     if formed and kv_heads and kv_heads not in evidence.consumed:
         forget("kv_heads")
     for role in (*LATENT_ROLES, "window"):
@@ -241,6 +243,7 @@ def family_of(
         {role: (key,) for role, key in keys.items()},
         defaults=defaults,
         needs=proven,
+        certain=bool(proven) or not record.assumed,
         rotary="even-rotary" in needs or (not formed and isinstance(given.get("rope_theta"), Size)),
     )
     name = record.cls.name if record.cls else ""

@@ -142,6 +142,9 @@ def _no_value(missing: NoValue) -> Found:
     model = quantities.model_of(found)
     if missing.is_absent and record.origin == "guessed":  # It only shows that the guess was wrong.
         return
+    # A family's checkpoints may all state what its class leaves out.
+    if record.only_family and record.block and record.block.value.keys() == {"model_type"}:
+        return
     # A layer may be built only for configs that do not leave it at its default.
     if (
         record.assumed

@@ -112,7 +112,14 @@ def _ends(value: Value, *, is_projection: bool) -> tuple[Size, Size] | None:
         else ()
     )
     numbers = [one for one in pair or () if isinstance(one, Size)]
+    # A weight's shape may be written either way round, so an end that counts heads stands for both.
+    if isinstance(value, Items) and (counted := [one for one in numbers if _counts_heads(one)]):
+        numbers = counted[-1:] * len(numbers)
     return (numbers[0], numbers[-1]) if 1 <= len(numbers) == len(pair or ()) <= 2 else None
+
+
+def _counts_heads(size: Size) -> bool:
+    return not {"heads", "kv_heads"}.isdisjoint(records.powers(size))
 
 
 def _factors(size: Size) -> list[Size]:
