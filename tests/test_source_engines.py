@@ -1,7 +1,7 @@
 """The ways in which engines and patches reach a family's config without naming its class."""
 
 import pytest
-from source_cases import cases, found, marked
+from source_cases import WIDE, cases, found, marked
 
 FORWARD = """
 def {name}(self, hidden_states):
@@ -151,3 +151,52 @@ def test_a_template_is_no_syntax_error(project):
     code = "class {{ cookiecutter.name }}Attention:\n    num_heads = 12\n"
     assert found(project, code) == set()
     assert found(project, code.replace("{{ cookiecutter.name }}", "(")) == {(1, "syntax-error")}
+
+
+LAYER = """from transformers import PretrainedConfig
+
+class Attention(nn.Module):
+    def __init__(self, config: PretrainedConfig):
+        self.size = config.hidden_size // config.num_attention_heads
+        self.q_proj = nn.Linear(config.hidden_size, config.num_attention_heads * self.size)
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "siblings", "breaks"),
+    [
+        ("draft.py", 3, "Qwen3-4B"),
+        ("draft.py", 30, None),
+        ("radio/tower.py", 30, None),
+        ("mistral.py", 30, "Mistral NeMo"),
+    ],
+)
+def test_a_file_among_many_models_is_for_its_own(project, name, siblings, breaks):
+    for number in range(siblings):
+        project.write(f"models/other{number}.py", "")
+    project.write(f"models/{name}", LAYER)
+    assert [breaks in one["message"] for one in project.loud()] == [True] * bool(breaks)
+
+
+@cases(
+    shape_of_a_weight="""
+        def shapes(config):
+            return {
+                "k_proj.weight": (config.num_key_value_heads * config.head_dim, config.hidden_size),
+                "q_proj.weight": (config.num_attention_heads * config.head_dim, config.hidden_size),
+            }
+        """,
+    width_of_its_own="""
+        SIZES = {"vt_hidden_size": 1024, "vt_num_attention_heads": 12, "qkv_hidden_size": 1536, "heads": 8}
+        """,
+)
+def test_sizes_that_only_look_wrong(project, code):
+    assert found(project, code, WIDE) == set()
+
+
+def test_defaults_that_nothing_uses_are_no_error(project):
+    project.write(
+        "model.py",
+        "class Config:\n    hidden_size: int = 64\n    n_heads: int = 2\n    n_kv_heads: int = 4\n",
+    )
+    assert [(one["rule"], one["severity"]) for one in project.loud()] == [("uneven-kv-groups", "warning")]
