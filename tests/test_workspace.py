@@ -31,7 +31,9 @@ def test_a_mounted_store_hides_the_disk(project):
 
 def test_a_config_that_many_files_name_is_parsed_once(project, monkeypatch):
     parses, parse = Counter(), json_file.parse
-    monkeypatch.setattr(json_file, "parse", lambda file: parses.update([file.path]) or parse(file))
+    monkeypatch.setattr(
+        json_file, "parse", lambda file, **options: parses.update([file.path]) or parse(file, **options)
+    )
     project.write("config.json", {"model_type": "llama", "hidden_size": 3584, "num_attention_heads": 28})
     for number in range(3):
         project.write(f"serve{number}.yaml", "model: .\ntensor-parallel-size: 4\n")

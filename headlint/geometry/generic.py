@@ -23,7 +23,7 @@ from headlint.geometry.spellings import (
 # A mapping this large is a vocabulary, in which "heads" and "width" are just words.
 _MOST_KEYS = 1000
 _LARGEST_USUAL_HEAD = 128
-_INNER_WIDTHS = ("qkv_hidden_size", "qkv_dim", "attention_hidden_size", "attn_dim", "inner_dim")
+INNER_WIDTHS = ("qkv_hidden_size", "qkv_dim", "attention_hidden_size", "attn_dim", "inner_dim")
 # Stacks that have the block's own width and depth unless they state theirs.
 _HALVES = ("encoder", "decoder", "vt", "enc", "dec")
 _OVERRIDING = frozenset(override.key for override in OVERRIDES)
@@ -100,7 +100,7 @@ def _inner_width(width: Qualified, heads: Qualified, data: dict[str, Any]) -> li
     count = data[heads.key]
     if not _are_counts([data[width.key], count]) or not data[width.key] % count:
         return []
-    inner = [name for name in _INNER_WIDTHS if entries.is_count(data.get(name)) and not data[name] % count]
+    inner = [name for name in INNER_WIDTHS if entries.is_count(data.get(name)) and not data[name] % count]
     return [width._replace(key=name) for name in inner[:1]]
 
 

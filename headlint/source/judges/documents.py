@@ -127,7 +127,8 @@ def _towers(disk: Path, record: Record) -> LoadedDocument | None:
     file = record.at.frame.piece.file
     if file.disk != disk or not any(at and at.frame.piece.file.disk == disk for at in counts):
         return None
-    data = {key: plain(value) for key, value in towers.items()}
+    inner = {key: record.given.get(key) for key in generic.INNER_WIDTHS if key in record.written}
+    data = {key: plain(value) for key, value in (towers | inner).items()}
     locator = PythonLocator(file, record.at, record.given, record.written)
     document = LoadedDocument(file, "python", data, locator, f"{record.label}.towers")
     family = generic.family_for(document.root)
