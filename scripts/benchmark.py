@@ -103,8 +103,10 @@ def main() -> None:
         validate = [str(TOOLS / "check-jsonschema"), "--schemafile", schema, "config.json"]
         load = [sys.executable, "-c", "import transformers; transformers.AutoConfig.from_pretrained('.')"]
         ruff = [str(TOOLS / "ruff"), "check", "--isolated", "--no-cache", "--no-respect-gitignore"]
-        write_functions(folder / "short.py", 200)
-        write_functions(folder / "long.py", 2_000)
+        # Not beside the config, which would bring them along.
+        (code := folder / "code").mkdir()
+        write_functions(code / "short.py", 200)
+        write_functions(code / "long.py", 2_000)
         compare("one clean config", one, "`check-jsonschema`", validate, folder, 5 * rounds)
         compare("one clean config", one, "`AutoConfig.from_pretrained`", load, folder, rounds)
         llama = [*HEADLINT, f"{library}/models/llama/modeling_llama.py"]
@@ -114,7 +116,7 @@ def main() -> None:
         }
         for name, path in sources.items():
             compare(name, [*HEADLINT, path], "`ruff check --no-cache`", [*ruff, path], folder, rounds)
-        compare("2,000 functions", [*HEADLINT, "long.py"], "200", [*HEADLINT, "short.py"], folder, rounds)
+        compare("2,000 functions", [*HEADLINT, "long.py"], "200", [*HEADLINT, "short.py"], code, rounds)
         compare("10,000 configs", [*HEADLINT, "many"], "1,000 configs", [*HEADLINT, "few"], folder, rounds)
 
 
