@@ -5,7 +5,7 @@ from textwrap import indent
 
 import pytest
 
-from headlint.source import panel
+from headlint.source import names, panel
 
 MODELS = {one.name: one.document.data for one in panel.built_in()}
 # What each model's weights were trained with.
@@ -40,8 +40,8 @@ def real_config(data):
     return transformers.AutoConfig.for_model(**data)
 
 
-def support(project, *names):
-    project.write("pyproject.toml", f"[tool.headlint]\nsupported-models = {json.dumps(names)}\n")
+def support(project, *models):
+    project.write("pyproject.toml", f"[tool.headlint]\nsupported-models = {json.dumps(models)}\n")
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -222,3 +222,16 @@ def test_a_bad_name_is_an_error_that_names_it(project, name):
     assert result.status == 2
     assert f"`supported-models`: `{name}`" in result.err
     assert "Traceback" not in result.err
+
+
+def test_looking_for_a_config_class_does_not_visit_every_function_from_each(project, monkeypatch):
+    asked, real = [], names.is_config_class
+    monkeypatch.setattr(names, "is_config_class", lambda name: asked.append(name) or real(name))
+
+    def work(count):
+        asked.clear()
+        code = "".join(f"def split{n}(config, x):\n    return x.view(-1, {QUOTIENT})\n" for n in range(count))
+        assert len(found(project, code)) == count
+        return len(asked)
+
+    assert 0 < work(50) <= 11 * work(5)

@@ -218,7 +218,9 @@ class Encounter:
 
     def _is_any_models(self, frame: Frame, config: Unknown) -> bool:
         """The `.config` of a model or layer that is handed to code for transformers that names no family."""
-        imported = [one.path for one in frame.module.variables.values() if isinstance(one, Imported)]
+        imported = [
+            one.path for one in frame.module.besides_functions().values() if isinstance(one, Imported)
+        ]
         used = [path.rpartition(".")[2] for path in imported if path.partition(".")[0] == "transformers"]
         classes = [name for name in used if name[:1].isupper() and not name.startswith("Auto")]
         if not used or any(names.is_model(words(name)[0], self.release) for name in classes):
@@ -244,7 +246,7 @@ class Encounter:
             if own is not UNSET and isinstance(own := run.looked_up(own), Class | Imported):
                 return own
             module = receiver.cls.frame.module
-        named = {name: value for name, value in module.variables.items() if names.is_config_class(name)}
+        named = {name: one for name, one in module.besides_functions().items() if names.is_config_class(name)}
         looked_up = {name: run.looked_up(value) for name, value in named.items()} if len(named) < 8 else {}
         found = {
             name: value

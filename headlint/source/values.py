@@ -305,6 +305,16 @@ class Module:
     is_stub: bool = False
     # The file that is being checked, as opposed to one that it imports.
     is_checked: bool = False
+    _scanned: tuple[int, str | None] | None = field(default=None, init=False)
+    _other_names: list[str] = field(default_factory=list, init=False)
+
+    def besides_functions(self) -> Scope:
+        """Each of thousands of functions may ask, so the names are sifted again only when they change."""
+        variables = self.variables
+        if (state := (len(variables), next(reversed(variables), None))) != self._scanned:
+            self._scanned = state
+            self._other_names = [name for name, one in variables.items() if not isinstance(one, Function)]
+        return {name: variables[name] for name in self._other_names if name in variables}
 
 
 @dataclass(slots=True, eq=False)
