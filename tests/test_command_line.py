@@ -172,7 +172,13 @@ def test_a_closed_pipe_ends_quietly(project):
 def test_ctrl_c_ends_quietly(project):
     project.write("config.json", GOOD)
     project.write(".headlint.yaml", "plugins: [./interrupt.py]")
-    project.write("interrupt.py", "import signal\nsignal.raise_signal(signal.SIGINT)")
+    # A background job inherits an ignored SIGINT, so Python's usual handler is put back first.
+    project.write(
+        "interrupt.py",
+        "import signal\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "signal.raise_signal(signal.SIGINT)",
+    )
     assert project.run("check") == (130, "", "")
 
 
