@@ -1,10 +1,10 @@
-"""Simple commands: assignments, the builtins that change variables, and a record of everything else."""
+"""Simple commands: follows builtins and the scripts that they start, and records everything else."""
 
 from __future__ import annotations
 
 import posixpath
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import pairwise
@@ -13,20 +13,17 @@ from typing import NamedTuple
 
 from headlint.core.errors import Unreadable
 from headlint.core.text import decode
-from headlint.readers.shell import arithmetic, carriers, conditions, lexing, reading
+from headlint.readers.shell import arithmetic, carriers, conditions, reading
+from headlint.readers.shell.assignments import ASSIGNMENT, Assigner
 from headlint.readers.shell.carriers import Carried
 from headlint.readers.shell.conditions import Truth
-from headlint.readers.shell.expansion import Expander
 from headlint.readers.shell.limits import MAX_BYTES
 from headlint.readers.shell.mounts import mounted
-from headlint.readers.shell.variables import ARGUMENTS, Value, Variables, array
+from headlint.readers.shell.variables import ARGUMENTS, Variables, array
 from headlint.readers.traced import EMPTY, OPAQUE, Text, joined
 from headlint.workspace.files import Workspace
 from headlint.workspace.paths import candidates
 
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(?:\[(.*?)\])?(\+?)=", re.ASCII)
-_KEYED_ITEM = re.compile(r"\[(.*?)\]=")
-_ENV_FILE = re.compile(r"""(?<![^\s<])[^\s<]*\.env\b[^\s|)`]*""")
 _DECLARATIONS = ("export", "declare", "typeset", "local", "readonly")
 # Their words may spell a command, but they run none.
 _PASSIVE = (
@@ -66,7 +63,7 @@ class Jump(Exception):
         self.keyword, self.truth = keyword, truth
 
 
-class SimpleCommands(Expander, ABC):
+class SimpleCommands(Assigner):
     def __init__(self, workspace: Workspace, disk: Path, is_wanted: Callable[[str], bool]) -> None:
         """`is_wanted` says from its text whether a script that this one runs is worth following."""
         super().__init__(disk, self._output)
@@ -77,8 +74,6 @@ class SimpleCommands(Expander, ABC):
         self._mounts: Mapping[str, str] = {}
         # What `$( )` has printed so far.
         self._printed: list[Text] | None = None
-        # For the function being run, the values that its `local`s hide.
-        self._hidden: dict[str, Value | None] = {}
 
     @abstractmethod
     def run(self, script: Text) -> Truth: ...
@@ -105,7 +100,7 @@ class SimpleCommands(Expander, ABC):
     def simple(self, written: Sequence[Text], given: Text | None = None) -> Truth:
         """One command from its words as written. `given` is its here-document or here-string."""
         self.allowance.step()
-        count = next((n for n, word in enumerate(written) if not _ASSIGNMENT.match(word.chars)), len(written))
+        count = next((n for n, word in enumerate(written) if not ASSIGNMENT.match(word.chars)), len(written))
         assignments, rest = written[:count], written[count:]
         if rest and rest[0].chars in _DECLARATIONS:
             return self._declare(rest[0].chars, rest[1:])
@@ -204,83 +199,6 @@ class SimpleCommands(Expander, ABC):
             return name
         return name.becomes(posixpath.normpath(f"{folder.chars}/{name.chars}") if folder.known else OPAQUE)
 
-    def _restore(self, values: Mapping[str, Value | None]) -> None:
-        for name, value in values.items():
-            if value is None:
-                self.variables.values.pop(name, None)
-            else:
-                self.variables.values[name] = value
-
-    def _assign(self, word: Text, *, local: bool = False) -> str:
-        match = _ASSIGNMENT.match(word.chars)
-        assert match
-        name, written, variables = match[1], word[match.end() :], self.variables
-        old = variables.values.get(name, {})
-        self.allowance.expand(len(old))
-        if written.chars.startswith("(") and written.chars.endswith(")"):
-            value = self._array(name, lexing.words(written[1:-1]), old if match[3] else {})
-        elif (key := "0" if match[2] is None else self.key(name, word.group(match, 2))) is None:
-            value = {key: item.uncertain() for key, item in old.items()}
-        else:
-            text, before = self.string(written), old.get(key, EMPTY) if match[3] else EMPTY
-            self.allowance.expand(len(before))
-            if name in variables.integers and (before or not text.chars.isdecimal()):
-                number = arithmetic.evaluate(joined([before, text], "+"), self.variables)
-                text, before = written.becomes(OPAQUE if number is None else str(number)), EMPTY
-            value = {**({} if local else old), key: before + text}
-        self.variables.values[name] = value
-        return name
-
-    def _array(self, name: str, written: Sequence[Text], old: Value) -> Value:
-        items = dict(old)
-        following = max((int(key) for key in old if key.isdecimal()), default=-1) + 1
-        for word in written:
-            if match := _KEYED_ITEM.match(word.chars):
-                items[self.key(name, word.group(match, 1)) or OPAQUE] = self.string(word[match.end() :])
-                continue
-            for field in self.fields([word]):
-                items[str(following)] = field
-                following += 1
-        return items
-
-    def _declare(self, keyword: str, written: Sequence[Text]) -> Truth:
-        options = "".join(word.chars for word in written if word.chars.startswith("-"))
-        local = keyword not in ("export", "readonly") and "g" not in options
-        for word in written:
-            as_written = _ASSIGNMENT.match(word.chars)
-            for one in [word] if as_written else self.fields([word]):
-                name = match[1] if (match := _ASSIGNMENT.match(one.chars)) else one.chars
-                self.variables.incomplete |= one.chars == OPAQUE
-                if one.chars == OPAQUE:  # As in `export $(grep -v '^#' .env | xargs)`.
-                    for file in _ENV_FILE.finditer(word.chars):
-                        self.variables.exported |= set(self.read_variables(self.string(word.group(file))))
-                if not name.isidentifier():
-                    continue
-                variables = self.variables
-                if local:
-                    self._hidden.setdefault(name, variables.values.get(name))
-                variables.exported |= {name} if keyword == "export" or "x" in options else set()
-                variables.integers |= {name} if "i" in options else set()
-                variables.associative |= {name} if "A" in options else set()
-                if "n" in options:  # A reference to another variable.
-                    variables.set(name, one.becomes(OPAQUE))
-                elif as_written:
-                    self._assign(word, local=local)
-                elif match:
-                    variables.set(name, one[match.end() :])
-                elif keyword == "local":
-                    variables.values[name] = {}
-        return True
-
-    def _set_arguments(self, name: str, arguments: Sequence[Text]) -> None:
-        values = self.variables.values
-        first = arguments[0].chars if arguments else ""
-        if name == "shift" and ARGUMENTS in values:
-            count = int(first[:9]) if first.isdecimal() else 1
-            values[ARGUMENTS] = array(list(values[ARGUMENTS].values())[count:])
-        elif name == "set" and arguments and (first == "--" or not first.startswith(("-", "+"))):
-            values[ARGUMENTS] = array(arguments[first == "--" :])
-
     def load(self, name: Text) -> Text | None:
         with suppress(Unreadable):
             if (disk := self._file(name)) and len(raw := self._workspace.read(disk, MAX_BYTES)) <= MAX_BYTES:
@@ -304,13 +222,6 @@ class SimpleCommands(Expander, ABC):
             self.script = outer
         self._restore({ARGUMENTS: passed} if arguments[1:] else {})
         return True
-
-    def _forget_what_is_read(self, words: Sequence[Text]) -> None:
-        reads = words[0].chars in ("read", "mapfile", "readarray")
-        prints_into = [word.chars for word in words[:2]] == ["printf", "-v"]
-        for word in words[1:] if reads else words[2:3] if prints_into else ():
-            if word.chars.isidentifier():
-                self.variables.values[word.chars] = array([word.becomes(OPAQUE)])
 
     def _output(self, script: Text) -> Text:
         outer, printed = self._printed, list[Text]()
@@ -366,7 +277,7 @@ class SimpleCommands(Expander, ABC):
 
     def _other_file(self, named: Carried) -> None:
         """If it is given nothing, it is enough to judge it alone."""
-        assigns = any(_ASSIGNMENT.match(word.chars) for word in named.before)
+        assigns = any(ASSIGNMENT.match(word.chars) for word in named.before)
         if not (named.arguments or assigns or self.variables.exported or self._mounts):
             return
         text = self.load(named.script) or self.load(named.script.becomes("/usr/local/bin/") + named.script)
@@ -387,7 +298,7 @@ class SimpleCommands(Expander, ABC):
                 for pair in self.read_variables(name).items() if flag.chars == "--env-file" else ():
                     variables.export(*pair)
         for word in words:  # From `env A=1` and `docker run -e A=1`.
-            if match := _ASSIGNMENT.match(word.chars):
+            if match := ASSIGNMENT.match(word.chars):
                 variables.export(match[1], word[match.end() :])
         if folder := self.variables.get("PWD"):
             variables.set("PWD", folder)
