@@ -1,9 +1,12 @@
 import json
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from checkpoints import SMOL
+from commits import git
 
 from headlint.cli import main
 
@@ -70,6 +73,19 @@ def project(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub-cache"))
     return Project(root, capsys)
+
+
+@pytest.fixture
+def repo(project, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("GIT_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    git("init")
+    git("config", "user.name", "test")
+    git("config", "user.email", "test@example.com")
+    project.write("config.json", SMOL)
+    return project
 
 
 @pytest.fixture(scope="session")

@@ -1,40 +1,15 @@
-"""`--base` and `--new-only`, in real git repositories."""
+"""`--base`, in real git repositories."""
 
 import json
 import os
-import subprocess
 import sys
 import time
 
 import pytest
 from checkpoints import SMOL, llama, pointer, save
+from commits import RECUT, UNEVEN, commit, git
 
 from headlint.engine import workers
-
-RECUT = SMOL | {"num_attention_heads": 18, "num_key_value_heads": 6}
-UNEVEN = SMOL | {"num_key_value_heads": 2}
-
-
-def git(*arguments, check=True):
-    return subprocess.run(["git", *arguments], check=check, capture_output=True, text=True)
-
-
-def commit():
-    git("add", "-A")
-    git("commit", "-m", "Save")
-
-
-@pytest.fixture
-def repo(project, monkeypatch):
-    for name in [name for name in os.environ if name.startswith("GIT_")]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    git("init")
-    git("config", "user.name", "test")
-    git("config", "user.email", "test@example.com")
-    project.write("config.json", SMOL)
-    return project
 
 
 def changed(repo, *arguments):
@@ -45,10 +20,6 @@ def changed(repo, *arguments):
 
 def verdict(repo, *arguments):
     return [found["severity"] for found in changed(repo, *arguments)]
-
-
-def new(repo, *arguments):
-    return [(found["path"], found["rule"]) for found in repo.loud("--base", "HEAD", "--new-only", *arguments)]
 
 
 def test_recut_heads_load_and_are_reported_with_before_and_after(repo):
@@ -255,58 +226,6 @@ def test_as_a_hook_in_a_linked_worktree(repo, monkeypatch):
     git("commit", "-am", "Retrain")
 
 
-def test_new_only_keeps_what_the_base_does_not_have(repo):
-    repo.write("old/config.json", UNEVEN)
-    repo.write("worse/config.json", UNEVEN)
-    commit()
-    assert repo.run("check", "--base", "HEAD", "--new-only").status == 0
-    repo.write("old/config.json", {"moves": "every line"} | UNEVEN)
-    repo.write("worse/config.json", SMOL | {"num_key_value_heads": 4})
-    repo.write("config.json", UNEVEN)
-    repo.write("added/config.json", UNEVEN)
-    assert new(repo) == [(f"{folder}config.json", "uneven-kv-groups") for folder in ("added/", "", "worse/")]
-
-
-@pytest.mark.parametrize("kept", ["blob", "lfs", "ignored"])
-def test_new_only_knows_an_old_mismatch_with_the_weights(repo, kept):
-    raw = save(repo.root / "model.safetensors", llama(key=576)).read_bytes()
-    repo.write(".gitignore", "*.safetensors\n" * (kept == "ignored"))
-    if kept == "lfs":
-        repo.write("model.safetensors", pointer(raw))
-    commit()
-    repo.write("model.safetensors", raw)
-    assert [found["rule"] for found in repo.loud()] == ["weights-mismatch"]
-    assert new(repo) == []
-
-
-def test_new_only_reports_weights_that_no_longer_fit(repo):
-    save(repo.root / "model.safetensors", llama())
-    commit()
-    save(repo.root / "model.safetensors", llama(key=576))
-    assert new(repo, "config.json") == [("config.json", "weights-mismatch")]
-
-
-PLUGIN = """
-from headlint.api import Finding, Severity, rule
-
-@rule("acme/any", severity=Severity.ERROR)
-def check(attention, context):
-    yield Finding("always", at=attention.heads)
-"""
-
-
-def test_settings_and_plugins_never_come_from_the_base(repo):
-    repo.write("checks/any.py", f"open({str(repo.root / 'ran')!r}, 'w')\n")
-    repo.write(".headlint.yaml", "plugins: [./checks]\nignore: [uneven-kv-groups]\n")
-    repo.write("config.json", UNEVEN)
-    commit()
-    repo.write("checks/any.py", PLUGIN)
-    repo.write(".headlint.yaml", "plugins: [./checks]\n")
-    assert {found["rule"] for found in repo.loud()} == {"acme/any", "uneven-kv-groups"}
-    assert new(repo) == []
-    assert not (repo.root / "ran").exists()
-
-
 @pytest.mark.parametrize("folder", [".", "a [b]"])
 def test_going_back_to_what_the_weights_were_committed_with_is_a_note(repo, folder):
     repo.write(f"{folder}/config.json", SMOL)
@@ -381,26 +300,3 @@ def test_no_filter_of_the_repository_is_run(repo, driver, kind):
     repo.write("config.json", RECUT)
     assert verdict(repo) == ["warning"]
     assert not (repo.root / "ran").exists()
-
-
-def test_git_says_which_files_are_ignored(repo):
-    for folder in ("out/tracked", "out/other", "new", "new/out", "nested", "nested/own"):
-        repo.write(f"{folder}/config.json", UNEVEN)
-    repo.write(".gitignore", "out/\n[z-a]\n")
-    repo.write("nested/.gitignore", "own/\n")
-    git("-C", "nested", "init")
-    git("add", "--force", "out/tracked")
-
-    def folders(*paths):
-        return [found["path"].removesuffix("/config.json") for found in repo.loud(*paths)]
-
-    assert folders() == ["nested", "new", "out/tracked"]
-    assert folders("new") == ["new"]
-    assert folders("out/other", "new/out") == ["new/out", "out/other"]
-
-
-def test_old_faults_are_not_called_no_problems(repo):
-    repo.write("config.json", UNEVEN)
-    commit()
-    assert repo.run("check", "--base", "HEAD", "--new-only").status == 0
-    assert repo.summary == "Checked 1 model: no new problems."
