@@ -17,7 +17,6 @@ from headlint.engine.dependents import Dependents
 from headlint.engine.result import CheckResult, Inputs
 from headlint.workspace.answers import Answers
 from headlint.workspace.files import Workspace
-from headlint.workspace.summaries import Row
 
 if TYPE_CHECKING:
     from headlint.engine.checker import Checker
@@ -29,7 +28,6 @@ class _Batch(NamedTuple):
 
     results: dict[Path, CheckResult]
     answers: Answers
-    summaries: list[Row]
 
 
 class Build:
@@ -132,14 +130,12 @@ class Build:
     def _checked(self, files: Sequence[Path], checker: Callable[[], Checker]) -> dict[Path, CheckResult]:
         """The rules are loaded only if a file needs them."""
         results: dict[Path, CheckResult] = {}
-        for batch in workers.in_batches(files, partial(self._batch, checker())) if files else ():
+        shared = self.workspace.summaries.shared
+        for batch in workers.in_batches(files, partial(self._batch, checker()), shared) if files else ():
             results |= batch.results
             self._cache.add_to_index(batch.answers)
-            self.workspace.summaries.add(batch.summaries, fresh=False)
         return results
 
     def _batch(self, checker: Checker, files: Collection[Path]) -> _Batch:
-        results = {}
-        for file in files:
-            results[file] = checker.check(file)
-        return _Batch(results, self.workspace.answered.take(), self.workspace.summaries.take_fresh())
+        results = {file: checker.check(file) for file in files}
+        return _Batch(results, self.workspace.answered.take())

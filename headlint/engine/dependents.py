@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from headlint.engine.result import Answer, Inputs
-from headlint.workspace.answers import ANY_PATH, Answers, mask_of
+from headlint.engine.result import Inputs
+from headlint.workspace.answers import Answers, mask_of
 from headlint.workspace.files import Workspace
-from headlint.workspace.record import Question, Read
+from headlint.workspace.record import Answer, Read
 
 
 class Dependents:
@@ -18,8 +18,7 @@ class Dependents:
         self._readers: dict[Read, set[Path]] = {}
         self._askers: dict[Answer, set[Path]] = {}
         self._by_path: dict[str, set[Read]] = {}
-        self._index: set[Read] = set()
-        self._masks: dict[Question, int] = {}
+        self._index = Answers()
         self.update(checks)
         self.update_index(index)
 
@@ -35,14 +34,14 @@ class Dependents:
                 self._askers.setdefault(answer, set()).add(file)
 
     def update_index(self, index: Answers) -> None:
-        self._masks |= {question: mask for question, (_, mask) in index.given.items()}
-        for read in index.reads - self._index:
+        self._index.given |= index.given
+        for read in index.reads - self._index.reads:
             for outdated in [one for one in self._by_path.get(read[1], ()) if one[:3] == read[:3]]:
-                self._index.discard(outdated)
+                self._index.reads.discard(outdated)
                 self._drop_if_unused(outdated)
             if read not in self._readers:
                 self._add(read)
-            self._index.add(read)
+            self._index.reads.add(read)
 
     def has_read(self, disk: Path) -> bool:
         return any(map(self._by_path.get, self._boundary.with_aliases([self._boundary.real(str(disk))])))
@@ -52,10 +51,9 @@ class Dependents:
         paths = self._boundary.with_aliases(edited.view.changed)
         changed = [read for path in paths for read in self._by_path.get(path, ()) if not edited.agrees(read)]
         found = {file for read in changed for file in self._readers[read]}
-        if mask := mask_of({read[1] for read in self._index.intersection(changed)}):
+        if mask := mask_of(self._index.reads.intersection(changed)):
             for (question, answer), askers in self._askers.items():
-                may_differ = mask & self._masks.get(question, ANY_PATH) and not askers <= found
-                if may_differ and edited.answer(question) != answer:
+                if not askers <= found and self._index.present(question, edited.answer, mask) != answer:
                     found |= askers
         return sorted(found)
 
@@ -66,7 +64,7 @@ class Dependents:
         self._by_path.setdefault(path, set()).add(read)
 
     def _drop_if_unused(self, read: Read) -> None:
-        if not self._readers[read] and read not in self._index:
+        if not self._readers[read] and read not in self._index.reads:
             del self._readers[read]
             self._by_path[read[1]].discard(read)
 

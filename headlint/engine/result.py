@@ -6,10 +6,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from headlint.core.coverage import Audit
-from headlint.workspace.record import Mark, Question, Read, Reads
-
-# A question to the project index, and the digest of its answer.
-Answer = tuple[Question, str | None]
+from headlint.workspace.record import Answer, Mark, Read, Reads
 
 
 class Inputs(NamedTuple):

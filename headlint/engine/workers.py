@@ -7,7 +7,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +15,8 @@ from headlint.core.errors import UsageError
 
 Done = TypeVar("Done")
 Work = Callable[[Sequence[Path]], Done]
+# It is entered for as long as a pool runs.
+Sharing = Callable[[], AbstractContextManager[None]]
 
 # A run that is over this soon, or has so few files left, gains nothing from a pool.
 _SERIAL_SECONDS = 0.15
@@ -30,12 +32,12 @@ _YOUNG_COLLECTIONS = 10
 _work: Work[Any]
 
 
-def in_batches(files: Sequence[Path], work: Work[Done]) -> list[Done]:
+def in_batches(files: Sequence[Path], work: Work[Done], sharing: Sharing) -> list[Done]:
     """Return what `work` makes of the files, a batch at a time and in order."""
     found = []
     done, next_report, shown = 0, time.monotonic() + _QUIET_SECONDS, False
     try:
-        with closing(_batches(files, work)) as batches:
+        with closing(_batches(files, work, sharing)) as batches:
             for count, part in batches:
                 found.append(part)
                 done += count
@@ -48,13 +50,14 @@ def in_batches(files: Sequence[Path], work: Work[Done]) -> list[Done]:
     return found
 
 
-def _batches(files: Sequence[Path], work: Work[Done]) -> Generator[tuple[int, Done], None, None]:
+def _batches(files: Sequence[Path], work: Work[Done], sharing: Sharing) -> Generator[tuple[int, Done]]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     deadline = time.monotonic() + _SERIAL_SECONDS
     for index, file in enumerate(files):
         worthwhile = len(files) - index >= _FEWEST_FILES and time.monotonic() > deadline
         if worthwhile and cores > 1 and hasattr(os, "fork"):
-            yield from _pooled(files[index:], work, cores)
+            with sharing():
+                yield from _pooled(files[index:], work, cores)
             return
         yield 1, work([file])
 

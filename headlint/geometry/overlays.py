@@ -144,7 +144,7 @@ def _files_that_set(workspace: Workspace, root: Path, key: str) -> list[str]:
         *search.mentioning(workspace, root, key),
         *search.mentioning(workspace, root, key.replace("_", "-")),
     }
-    scripts = (disk for disk in sorted(files) if disk.name.endswith(".py") and not workspace.is_test(disk))
+    scripts = (disk for disk in sorted(files) if disk.name.endswith(".py"))
     return [str(disk) for disk in scripts if workspace.derived(_sets, disk, key)]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -77,8 +77,8 @@ class WordLocator:
 
     def __init__(self, start: Span, arguments: Mapping[str, Argument]) -> None:
         self._start, self._arguments = start, arguments
-        # The arguments whose text something else depends on too.
-        self.shared: frozenset[str] = frozenset()
+        # This tells whether something else depends on an argument's text too.
+        self.is_shared: Callable[[str], bool] = lambda name: False
 
     def places(self, path: KeyPath) -> list[Place]:
         if not path:
@@ -95,9 +95,9 @@ class WordLocator:
         argument = self._arguments.get(str(path[0])) if len(path) == 1 else None
         return bool(
             argument
-            and argument.name not in self.shared
             and type(argument.value) is int
             and self.places(path)[0].value.text == str(argument.value)
+            and not self.is_shared(argument.name)
         )
 
 

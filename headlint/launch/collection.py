@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice, product
 from typing import NamedTuple
 
@@ -47,7 +48,7 @@ def launches(
     lines = []
     for line, runs in found:
         if isinstance(line.locator, WordLocator):
-            line.locator.shared = uses.shared(line, runs)
+            line.locator.is_shared = partial(uses.is_shared, line, runs)
         given = line.gpus and line.gpus._replace(is_shared=places[line.gpus.of_node] > 1)
         lines.append(replace(line, gpus=given))
     starts = (rest[:1].span for rest in shell.unparsed if signs.starts_engine(rest.chars))

@@ -21,21 +21,16 @@ class Uses:
         self._shell, self._file = shell, file
         self._by_span: dict[Span, list[Command] | None] = {}
 
-    def shared(self, line: CommandLine, commands: Sequence[Command]) -> frozenset[str]:
-        """Return the arguments whose value has any other use. `commands` are the runs of this one launch."""
-        keys = [key for key in line.root if type(key.value) is int]
-        found = set()
-        for key in keys:
-            span = key.span
-            alike = [one for one in keys if one.span == span]
-            users = self._users(span) if span.file is self._file else None
-            is_own = users is not None and all(
-                any(user is own for own in commands) and self._count(user.words, span) <= len(alike)
-                for user in users
-            )
-            if not is_own or (alike[1:] and not all(size_named(words_of(one.name)) for one in alike)):
-                found.add(key.name)
-        return frozenset(found)
+    def is_shared(self, line: CommandLine, commands: Sequence[Command], name: str) -> bool:
+        """Return whether an argument's value has any other use. `commands` are the runs of this launch."""
+        span = line.root[name].span
+        alike = [key for key in line.root if type(key.value) is int and key.span == span]
+        users = self._users(span) if span.file is self._file else None
+        is_own = users is not None and all(
+            any(user is own for own in commands) and self._count(user.words, span) <= len(alike)
+            for user in users
+        )
+        return not is_own or (len(alike) > 1 and not all(size_named(words_of(one.name)) for one in alike))
 
     def _users(self, span: Span) -> list[Command] | None:
         """Return the commands that are given this text, or None if it is used in any other way."""

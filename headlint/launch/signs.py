@@ -17,16 +17,15 @@ LARGE_YAML = 1 << 18
 # Plain searches for these spare most files any regular expression.
 _SIZE_PARTS = b"arallel ARALLEL -tp tp_size TP_SIZE ep_size -ep num-shard lysses".split()
 _FLAG_PARTS = (b"-parallel", b"_parallel_size", b"-tp", b"-ep", b"-num-shard", b"-ulysses")
-_SIZE_FLAG = re.compile(
-    rb"""["'\s]--?(?:[te]p(?:[-_](?:size|degree))?|num-shard|ulysses[\w-]*|[\w-]*parallel[\w-]*)[="'\s]"""
-    rb"|[.,][a-z_]*parallel_size="
+_SIZE_FLAG = (
+    rb"""-(?<=["'\s]-)-?(?:[te]p(?:[-_](?:size|degree))?|num-shard|ulysses[\w-]*|[\w-]*parallel[\w-]*)"""
+    rb"""[="'\s]"""
 )
+_SIZE_OVERRIDE = rb"[.,][a-z_]*parallel_size="
 _KEYWORD_PARTS = (b"parallel", b"p_size", b"p_degree", b"tp=", b'"tp"', b"ulysses", b"kv_bits", b"PARALLEL")
-_SIZE_KEYWORD = re.compile(
-    rb"(?:_parallel(?:ism)?(?:_size|_degree)?|p_size|p_degree|tp|ulysses\w*|kv_bits)"
-    rb"""["']?(?:: *int)? *[=:] *(?:["']?[2-9]|["']?1\d|(?-i:[A-Z][A-Z_]))""",
-    re.IGNORECASE,
-)
+_SIZE_KEYWORDS = rb"_parallel(?:ism)?(?:_size|_degree)? p_size p_degree tp ulysses\w* kv_bits".split()
+_ASSIGNED = rb"""["']?(?:: *int)? *[=:] *"""
+_SIZE_VALUE = re.compile(rb"""["']?[2-9]|["']?1\d|[A-Z][A-Z_]""")
 _GEOMETRY_FLAG = re.compile(
     r"[-_.n](?:heads?|d[-_]model|embed\w*|embd|hidden[\w-]*|dim)(?![a-z])[\w-]*[= ]+\W{0,2}[\d$]"
 )
@@ -74,13 +73,16 @@ def may_name_size(raw: bytes) -> bool:
 
 
 def has_size_flag(raw: bytes) -> bool:
-    return any(part in raw for part in _FLAG_PARTS) and bool(_SIZE_FLAG.search(raw))
+    if not any(part in raw for part in _FLAG_PARTS):
+        return False
+    return bool(re.search(_SIZE_FLAG, raw) or (b"parallel_size=" in raw and re.search(_SIZE_OVERRIDE, raw)))
 
 
 def has_size_setting(code: bytes) -> bool:
     """Return whether code has such a flag, or a keyword that is given a number above 1 or a constant."""
-    is_likely = any(part in code for part in _KEYWORD_PARTS)
-    return has_size_flag(code) or (is_likely and bool(_SIZE_KEYWORD.search(code)))
+    lower = code.lower() if any(part in code for part in _KEYWORD_PARTS) else b""
+    ends = (match.end() for word in _SIZE_KEYWORDS for match in re.finditer(word + _ASSIGNED, lower))
+    return has_size_flag(code) or any(_SIZE_VALUE.match(code, end) for end in ends)
 
 
 def names_size(text: str) -> bool:

@@ -21,7 +21,7 @@ _CONFIG_NAMES = ("config.json", "params.json")
 _LIBRARY_KEYS = {"architectures", "transformers_version", "_name_or_path", "_class_name"}
 _TOP_LEVEL_SIZES = {"hidden_size", "d_model", "n_embd", "num_attention_heads", "text_config"}
 
-_MAY_HOLD_GEOMETRY = re.compile(r"model_type|peft_type|head|HEAD|Head")
+_GEOMETRY_WORDS = ("model_type", "peft_type", "head", "HEAD", "Head")
 _MODEL_KEY = re.compile(
     r"""\b(?:model_type|architectures|_name_or_path|_class_name|"""
     r"""hidden_size|d_model|n_embd|num_attention_heads|n(?:um)?_heads?)["']\s*:"""
@@ -42,7 +42,9 @@ def read(workspace: Workspace, disk: Path) -> list[Document]:
     if named_like_config:
         _refuse_stand_in(file, raw)
     elif _JSON_LINES.match(file.text) or (
-        len(raw) <= _OPENING_BYTES and not _MAY_HOLD_GEOMETRY.search(file.text) and not sets_size(file.text)
+        len(raw) <= _OPENING_BYTES
+        and not any(word in file.text for word in _GEOMETRY_WORDS)
+        and not sets_size(file.text)
     ):
         return []
     elif file.text.lstrip().startswith("["):

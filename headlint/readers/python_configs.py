@@ -21,9 +21,8 @@ FLAGS = "<flags>"
 # The key under which a call such as `LazyCall(Encoder)(heads=8)` keeps its class.
 _TARGET = "_target_"
 
-_SETS_HEADS = re.compile(
-    rb"""(?i)head\w*["'\]]* *[=:] *[\[(]? *\d|["']-[\w-]*head|^_base_ *=""", re.MULTILINE
-)
+# These are for text in lower case. Each is searched apart, which is ten times as fast as one pattern.
+_SETS_HEADS = (rb"""head\w*["'\]]* *[=:] *[\[(]? *\d""", rb"""-(?<=["']-)[\w-]*head""", rb"\n_base_ *=")
 _MAKES_A_BAG = re.compile(r"(?i)(?:dict|namespace|node|^cn|munch|box)$")
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
@@ -73,7 +72,8 @@ class TreeLocator:
 def read(workspace: Workspace, disk: Path) -> list[Document]:
     """Of a file that defines layers, only the flags are a config. Its other numbers are followed as code."""
     raw = workspace.read(disk, MAX_BYTES)
-    if len(raw) > MAX_BYTES or not _SETS_HEADS.search(raw):
+    lower = b"\n" + raw.lower()
+    if len(raw) > MAX_BYTES or not any(re.search(pattern, lower) for pattern in _SETS_HEADS):
         return []
     if b"def forward(" not in raw:
         return parse(decode(disk, raw))

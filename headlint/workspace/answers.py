@@ -3,29 +3,41 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from functools import reduce
-from operator import or_
+from typing import NamedTuple
 
-from headlint.workspace.record import Question, Read, Reads
+from headlint.workspace.record import Answer, Question, Read, Reads
 
-_BITS = 1024
-ANY_PATH = (1 << _BITS) - 1
+# The first bit and the width of each kind's part of a mask. An edit to a file's text often leaves its
+# summary as it was, and then must not disturb the answers that rest on the summary alone.
+_PARTS = {"summary": (512, 1024), "bytes": (256, 256)}
+_OTHER_KINDS = (0, 256)
+_ANY_READ = (1 << 1536) - 1
 
 
-def mask_of(paths: Iterable[str]) -> int:
-    """Return a Bloom filter of the paths. Two sets whose masks share no bit share no path."""
-    return reduce(or_, (1 << zlib.crc32(path.encode(errors="surrogatepass")) % _BITS for path in paths), 0)
+def mask_of(reads: Iterable[Read]) -> int:
+    """Return a Bloom filter of what was asked. Two sets of reads whose masks share no bit share no read."""
+    mask = 0
+    for kind, path in {read[:2] for read in reads}:
+        first, width = _PARTS.get(kind, _OTHER_KINDS)
+        mask |= 1 << first + zlib.crc32(path.encode(errors="surrogatepass")) % width
+    return mask
+
+
+class Given(NamedTuple):
+    """Thousands of answers rest on much the same reads, so each has only a mask of those behind it."""
+
+    digest: str | None
+    mask: int
+    # The other answers that it rests on.
+    used: Collection[Answer]
 
 
 @dataclass
 class Answers:
-    """Thousands of answers rest on much the same reads, so each has only a mask of the paths behind it."""
-
     reads: set[Read] = field(default_factory=set)
-    # The digest of each answer, and its mask.
-    given: dict[Question, tuple[str | None, int]] = field(default_factory=dict)
+    given: dict[Question, Given] = field(default_factory=dict)
     is_secret: bool = False
 
     def update(self, other: Answers) -> None:
@@ -35,9 +47,22 @@ class Answers:
 
     def without(self, changed: set[Read]) -> Answers:
         """Return those that cannot rest on these reads."""
-        mask = mask_of({read[1] for read in changed})
-        kept = {question: entry for question, entry in self.given.items() if not entry[1] & mask}
+        mask = mask_of(changed)
+        kept = {question: one for question, one in self.given.items() if not one.mask & mask}
         return Answers(self.reads - changed, kept, self.is_secret)
+
+    def present(
+        self, question: Question, ask: Callable[[Question], str | None], changed: int = 0
+    ) -> str | None:
+        """Return the digest of an answer after the reads with this mask have changed.
+
+        The question is asked again only if it rests on one of them, or on an answer that now differs.
+        """
+        known = self.given.get(question)
+        if not known or known.mask & changed:
+            return ask(question)
+        holds = all(self.present(inner, ask, changed) == seen for inner, seen in known.used)
+        return known.digest if holds else ask(question)
 
 
 class Gatherer:
@@ -45,22 +70,24 @@ class Gatherer:
 
     def __init__(self) -> None:
         self.pending: list[tuple[Question, str | None, Reads]] = []
-        self._masks: dict[Reads | Question, int] = {}
+        self._behind: dict[Reads, tuple[int, frozenset[Answer]]] = {}
 
     def take(self) -> Answers:
         """Return the answers that were given since the last call."""
         found, pending, self.pending = Answers(), self.pending, []
         for question, seen, record in pending:
-            self._masks[question] = mask = self._mask(record, found)
-            found.given[question] = seen, mask
+            found.given[question] = Given(seen, *self._gathered(record, found))
         return found
 
-    def _mask(self, record: Reads, found: Answers) -> int:
-        if record not in self._masks:
-            self._masks[record] = ANY_PATH  # This stands if the record is a part of itself.
-            found.reads.update(*record.reads.values())
+    def _gathered(self, record: Reads, found: Answers) -> tuple[int, frozenset[Answer]]:
+        if record not in self._behind:
+            self._behind[record] = _ANY_READ, frozenset()  # This stands if the record is a part of itself.
+            reads = set[Read]().union(*record.reads.values())
+            found.reads |= reads
             found.is_secret |= "secret" in record.marks
-            parts = [self._mask(part, found) for part in record.parts]
-            asked = [self._masks.get(question, ANY_PATH) for question in record.answers]
-            self._masks[record] = reduce(or_, parts + asked, mask_of(record.reads))
-        return self._masks[record]
+            mask, used = mask_of(reads), frozenset(record.answers.items())
+            for part in record.parts:
+                inner, more = self._gathered(part, found)
+                mask, used = mask | inner, used | more if more else used
+            self._behind[record] = mask, used
+        return self._behind[record]

@@ -315,7 +315,7 @@ class Workspace:
         made = StoredSummary(json.dumps(data, separators=(",", ":")))
         # A file that was saved meanwhile must not leave its new summary under its old content.
         if all(self.agrees(read) for one in record.walk() for read in one.reads.get(path, ())):
-            self.summaries.add([(name, path, content, made.text)])
+            self.summaries.add((name, path, content, made.text))
         return made
 
     def _listed(self, root: Path) -> tuple[Sequence[Path], str]:

@@ -14,6 +14,8 @@ Kind = Literal["bytes", "size", "file", "folder", "entry", "listing", "files", "
 Read = tuple[Kind, str, int | str, int | str | None]
 # The name of a function of the project index, and its arguments as JSON.
 Question = tuple[str, str]
+# A question, and the digest of its answer.
+Answer = tuple[Question, str | None]
 # What a result depends on besides its reads: text that git does not track, or git's history.
 Mark = Literal["secret", "history"]
 

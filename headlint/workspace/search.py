@@ -20,9 +20,14 @@ def python_files(workspace: Workspace, root: Path) -> list[Path]:
     return workspace.derived(_python_files, root)
 
 
-def mentioning(workspace: Workspace, root: Path, text: str, *, whole: bool = True) -> list[Path]:
-    """Return the files that hold each word of `text`, or with `whole` off a longer word that has it."""
-    return [*map(_path, workspace.ask(_mentioning, root, text, whole))]
+def mentioning(
+    workspace: Workspace, root: Path, text: str, *, whole: bool = True, tests: bool = False
+) -> list[Path]:
+    """Return the files that hold each word of `text`: the test files if `tests`, and otherwise the rest.
+
+    With `whole` off, a word may be part of a longer one.
+    """
+    return [*map(_path, workspace.ask(_mentioning, root, text, whole, tests))]
 
 
 def mentions(workspace: Workspace, disk: Path, text: str) -> bool:
@@ -39,18 +44,19 @@ def _sought(text: str, whole: bool) -> list[bytes]:
     return [b" %b " % word for word in words] if whole else words
 
 
-def _mentioning(workspace: Workspace, root: Path, text: str, whole: bool) -> list[str]:
-    files = workspace.derived(_all_words, root)
+def _mentioning(workspace: Workspace, root: Path, text: str, whole: bool, tests: bool) -> list[str]:
+    files = workspace.derived(_all_words, root, tests)
     for word in _sought(text, whole):
         files = [one for one in files if word in one[1]]
     return [name for name, _ in files]
 
 
-def _all_words(workspace: Workspace, root: Path) -> list[tuple[str, bytes]]:
+def _all_words(workspace: Workspace, root: Path, tests: bool) -> list[tuple[str, bytes]]:
     found = []
     for disk in python_files(workspace, root):
         with suppress(Unreadable):
-            found.append((str(disk), workspace.derived(_words, disk)))
+            if workspace.is_test(disk) == tests:
+                found.append((str(disk), workspace.derived(_words, disk)))
     return found
 
 

@@ -12,10 +12,10 @@ from typing import Any
 from headlint.core.errors import InternalError, Unreadable
 from headlint.engine.cache import storage
 from headlint.engine.cache.encoding import Codec
-from headlint.engine.result import Answer, CheckResult, Inputs
-from headlint.workspace.answers import Answers
+from headlint.engine.result import CheckResult, Inputs
+from headlint.workspace.answers import Answers, Given
 from headlint.workspace.files import Workspace
-from headlint.workspace.record import Question, Read
+from headlint.workspace.record import Answer, Question, Read
 
 # A result as it is stored: its reads, answers and marks, its encoded findings, and `has_repairs`.
 Stored = tuple[Collection[Read], Collection[Answer], Any, Any, bool]
@@ -82,26 +82,24 @@ class CheckCache:
         self.index.update(answers)
 
     def _answer(self, question: Question) -> str | None:
-        known = self.index.given.get(question)
-        return known[0] if known else self._workspace.answer(question)
+        return self.index.present(question, self._workspace.answer)
 
     def _load(self, content: bytes) -> None:
         head, *texts = content.decode().split("\n")
         data = json.loads(head)
         reads = list(map(tuple, data["reads"])).__getitem__
         answers = [((name, arguments), seen) for name, arguments, seen in data["answers"]].__getitem__
-        behind, given, masks = data["index"]
-        entries = zip(map(answers, given), masks, strict=True)
-        self._old_index = Answers(
-            {*map(reads, behind)}, {q: (seen, int(mask, 16)) for (q, seen), mask in entries}
-        )
+        behind, given = data["index"]
+        self._old_index.reads.update(map(reads, behind))
+        for mask, (question, seen), *used in ((row[0], *map(answers, row[1:])) for row in given):
+            self._old_index.given[question] = Given(seen, int(mask, 16), used)
         for table, rows in self._tables.items():
             for name, (read, asked, *rest) in data[table].items():
                 rows[name] = [*map(reads, read)], [*map(answers, asked)], rest[0], rest[1], rest[2]
         summaries = (
             (key[0], key[1], key[2], text) for key, text in zip(data["summaries"], texts, strict=True)
         )
-        self._workspace.summaries.add(summaries, fresh=False)
+        self._workspace.summaries.restore(summaries)
 
     def save(self) -> None:
         """Write one line of JSON, in which each read stands once, and then a line for each summary."""
@@ -121,8 +119,11 @@ class CheckCache:
             for table, rows in self._tables.items()
         }
         index = Answers() if self.index.is_secret else self.index
-        given = [(question, seen) for question, (seen, _) in index.given.items()]
-        data["index"] = [*numbered(index.reads, given), [f"{mask:x}" for _, mask in index.given.values()]]
+        given = [
+            [f"{one.mask:x}", *numbered((), [(question, one.digest), *one.used])[1]]
+            for question, one in index.given.items()
+        ]
+        data["index"] = [numbered(index.reads, ())[0], given]
         data |= {"reads": list(reads), "answers": [(*question, seen) for question, seen in answers]}
         summaries = self._workspace.summaries.rows()
         data["summaries"] = [row[:3] for row in summaries]

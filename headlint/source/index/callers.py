@@ -19,7 +19,7 @@ def of(workspace: Workspace, disk: Path, name: str) -> Iterator[Place]:
     """Yield the definitions that refer to this one. Only its own class is known to call a method."""
     word, is_global = name.rpartition(".")[2], "." not in name
     others = search.mentioning(workspace, workspace.root(disk), word) if name and is_global else []
-    for file in dict.fromkeys([disk, *(one for one in others if not workspace.is_test(one))]):
+    for file in dict.fromkeys([disk, *others]):
         found, by_word = summary.of(workspace, file), workspace.derived(_uses_by_word, file)
         named = [*by_word.get(word, ()), *by_word.get("", ())]
         users = (user for user, use in named if (disk, name) in modules.used(workspace, file, use))
@@ -33,7 +33,7 @@ def of(workspace: Workspace, disk: Path, name: str) -> Iterator[Place]:
 
 
 def _uses_by_word(workspace: Workspace, disk: Path) -> dict[str, list[tuple[str, str]]]:
-    """Return each user and use by the words of the use. An import may be renamed, so it is under ""."""
+    """Return each use with its user, by the words of the use. Imports, which may rename, are under ""."""
     found, by_word = summary.of(workspace, disk), dict[str, list[tuple[str, str]]]()
     for user, uses in found["uses"].items():
         for use in uses:
@@ -77,5 +77,5 @@ def project_loads_any_checkpoint(workspace: Workspace, root: Path) -> bool:
         for word in ("AutoConfig", "AutoModel")
         for file in search.mentioning(workspace, root, word, whole=False)
     )
-    summaries = (summary.of(workspace, file) for file in files if not workspace.is_test(file))
+    summaries = (summary.of(workspace, file) for file in files)
     return any(_loads(found, use) for found in summaries for uses in found["uses"].values() for use in uses)

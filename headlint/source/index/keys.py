@@ -58,7 +58,7 @@ def is_mentioned(workspace: Workspace, root: Path, word: str) -> bool:
 
 def _mentioning(workspace: Workspace, root: Path, word: str) -> Iterator[Path]:
     files = search.mentioning(workspace, root, word)
-    return (disk for disk in files if disk.name.endswith(".py") and not workspace.is_test(disk))
+    return (disk for disk in files if disk.name.endswith(".py"))
 
 
 def _consumers_in(workspace: Workspace, disk: Path) -> dict[str, list[Consumer]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -60,16 +60,25 @@ def namespace_package(workspace: Workspace, path: str, importer: Path) -> Path |
     return None
 
 
-def _search_path(workspace: Workspace, path: str, folder: Path) -> Iterator[Path]:
-    """Scripts are started from many folders, so an absolute import is looked for in each one above."""
+def _search_path(workspace: Workspace, path: str, folder: Path) -> Sequence[Path]:
     if dots := len(path) - len(path.lstrip(".")):
-        yield from [folder] if dots == 1 else folder.parents[dots - 2 : dots - 1]
-        return
+        return workspace.derived(_package, folder, dots)
+    return workspace.derived(_roots, folder)
+
+
+def _package(workspace: Workspace, folder: Path, dots: int) -> Sequence[Path]:
+    return [folder] if dots == 1 else folder.parents[dots - 2 : dots - 1]
+
+
+def _roots(workspace: Workspace, folder: Path) -> list[Path]:
+    """Scripts are started from many folders, so an absolute import is looked for in each one above."""
+    found: list[Path] = []
     for root in (folder, *folder.parents[:_MOST_PARENTS]):
         listed = workspace.names(root)
-        yield from (root, root / "src") if "src" in listed else (root,)
+        found += (root, root / "src") if "src" in listed else (root,)
         if ".git" in listed:
-            return
+            break
+    return found
 
 
 def split(path: str) -> tuple[str, str]:
@@ -90,7 +99,7 @@ def _within_transformers(workspace: Workspace, path: str, folder: Path) -> str |
     name, owner = path.lstrip("."), split(path)[0]
     if path.startswith("..auto."):
         path, name = f"...{path.rpartition('.')[2]}", path.rpartition(".")[2]
-    package = next(_search_path(workspace, path, folder), folder)
+    package = next(iter(_search_path(workspace, path, folder)), folder)
     if package != folder and not name.startswith("models.") and workspace.derived(_is_transformers, package):
         return f"transformers.{name}"
     is_left_behind = _OF_TRANSFORMERS.fullmatch(owner) and not find(workspace, owner, folder)
@@ -158,9 +167,9 @@ def importers(workspace: Workspace, disk: Path) -> list[str]:
     """Return the project's files that import this module or a name from it. This is a question for `ask`."""
     root, is_package = workspace.root(disk), disk.name == "__init__.py"
     near = [one for one in search.python_files(workspace, root) if is_package and disk.parent in one.parents]
-    files = {*near, *search.mentioning(workspace, root, disk.parent.name if is_package else disk.stem)} - {
-        disk
-    }
+    word = disk.parent.name if is_package else disk.stem
+    naming = (one for tests in (False, True) for one in search.mentioning(workspace, root, word, tests=tests))
+    files = {*near, *naming} - {disk}
     return [str(one) for one in sorted(files) if imports_file(workspace, one, disk)]
 
 

@@ -13,7 +13,7 @@ from typing import Any, TypedDict
 from headlint.core.errors import Unreadable
 from headlint.launch.calls import is_launcher
 from headlint.source.index import marks
-from headlint.source.syntax import sources
+from headlint.source.syntax import deferred, sources
 from headlint.source.syntax.pieces import Definition, kept_on_node
 from headlint.workspace.files import Workspace
 
@@ -58,6 +58,10 @@ def summarise(workspace: Workspace, disk: Path) -> Summary:
     scopes: dict[str, _Scope] = defaultdict(_Scope)
     for piece in sources.read(workspace, disk).indexed_pieces:
         _scan_module(piece.tree.body, scopes, summary)
+    if disk.suffix == ".py":
+        workspace.summary(
+            deferred.bodies_in, disk
+        )  # While the file is parsed, this spares importers a parse.
     for name, scope in scopes.items():
         # After `import *`, any name that is neither local nor built in may be imported.
         starred = scope.names - scope.bound - _BUILTINS if summary["stars"] else set()

@@ -16,23 +16,47 @@ from headlint.workspace.files import Workspace
 
 
 def read(workspace: Workspace, disk: Path) -> list[Piece]:
-    pieces = []
-    for whole in workspace.parsed(parsing.read, disk).pieces:
-        pieces.append(piece := Piece(whole.file, whole.text))
-        piece.tree = ast.Module([_outlined(node, piece) for node in whole.tree.body], [])
-    return pieces
+    if (bodies := workspace.summary(bodies_in, disk)) is None:
+        return workspace.parsed(parsing.read, disk).pieces
+    piece = parsing.read(workspace, disk).piece
+    starts, parts, done = [*piece.file.line_starts, len(piece.text)], [], 0
+    for first, column, last, _ in bodies.values():
+        # The `pass` takes the body's last line, so that every other line keeps its number.
+        start = starts[first - 1]
+        parts += piece.text[done:start], "\n" * (last - first), piece.text[start : start + column], "pass\n"
+        done = starts[last]
+    piece.tree = parse("".join([*parts, piece.text[done:]]))
+    for function in _functions(piece.tree):
+        if body := bodies.get(str(function.lineno)):
+            function.body, function.end_col_offset = _DeferredBody(function, piece), body[-1]
+    return [piece]
 
 
-def _outlined(node: ast.stmt, piece: Piece) -> ast.stmt:
-    if not isinstance(node, ast.ClassDef | Definition):
-        return node
-    # What was remembered of the whole node would keep its body alive, so only its syntax is copied.
-    made = type(node)(**{name: getattr(node, name) for name in (*node._fields, *node._attributes)})
-    if isinstance(made, ast.ClassDef):
-        made.body = [_outlined(member, piece) for member in node.body]
-    else:
-        made.body = _DeferredBody(made, piece)
-    return made
+def bodies_in(workspace: Workspace, disk: Path) -> dict[str, list[int]] | None:
+    """Return the line and column at which each body starts and ends, by the line of its `def`.
+
+    A file that the running Python cannot parse as it is gets None.
+    """
+    script = workspace.parsed(parsing.read, disk)
+    if not script.is_plain:
+        return None
+    found = {}
+    for function in _functions(script.pieces[0].tree):
+        first = function.body[0]
+        # A body may start on the line of its `def`, or above its first statement with a decorator.
+        is_apart = script.file.line(first.lineno)[: first.col_offset].isspace()
+        if is_apart and not getattr(first, "decorator_list", None):
+            end = function.end_lineno or 0, function.end_col_offset or 0
+            found[str(function.lineno)] = [first.lineno, first.col_offset, *end]
+    return found
+
+
+def _functions(scope: ast.Module | ast.ClassDef) -> Iterator[Definition]:
+    for node in scope.body:
+        if isinstance(node, ast.ClassDef):
+            yield from _functions(node)
+        elif isinstance(node, Definition):
+            yield node
 
 
 class _DeferredBody(list[ast.stmt]):

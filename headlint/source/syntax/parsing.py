@@ -38,7 +38,7 @@ class Script:
         except (SyntaxError, ValueError, LookupError) as error:
             # Python refuses it. It is read all the same, to see whether it is worth a report.
             self.file, self._refusal = decode(disk, raw), error
-        self._piece = Piece(self.file, self.file.text)
+        self.piece = Piece(self.file, self.file.text)
 
     @cached_property
     def pieces(self) -> list[Piece]:
@@ -54,16 +54,16 @@ class Script:
     @property
     def indexed_pieces(self) -> list[Piece]:
         """Newer syntax needs a child process, which a file with no word of attention is spared."""
-        if self._is_plain or re.search("(?i)head|attention|attn|softmax|vllm|sglang", self.file.text):
+        if self.is_plain or re.search("(?i)head|attention|attn|softmax|vllm|sglang", self.file.text):
             return self.pieces
         return []
 
     @cached_property
-    def _is_plain(self) -> bool:
+    def is_plain(self) -> bool:
         """Whether the running Python parses it."""
         if len(self._raw) <= MAX_BYTES and not self._refusal:
             with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-                self._piece.tree = parse(self.file.text)
+                self.piece.tree = parse(self.file.text)
                 return True
         return False
 
@@ -72,10 +72,10 @@ class Script:
             raise not_checked(self.file.disk, f"it is larger than {MAX_BYTES >> 20} MiB")
         if self._refusal:
             raise _undecodable(self.file, self._refusal)
-        return [self._piece if self._is_plain else whole(self.file)]
+        return [self.piece if self.is_plain else whole(self.file)]
 
     def comments(self, word: str) -> list[Span]:
-        return comments(self._piece, word)
+        return comments(self.piece, word)
 
 
 def read(workspace: Workspace, disk: Path) -> Script:
