@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from headlint.core.coverage import Audit
 from headlint.core.settings import Settings
-from headlint.engine import workers
+from headlint.engine import garbage, workers
 from headlint.engine.cache import storage
 from headlint.engine.cache.results import CheckCache
 from headlint.engine.dependents import Dependents
@@ -130,12 +130,27 @@ class Build:
     def _checked(self, files: Sequence[Path], checker: Callable[[], Checker]) -> dict[Path, CheckResult]:
         """The rules are loaded only if a file needs them."""
         results: dict[Path, CheckResult] = {}
-        shared = self.workspace.summaries.shared
-        for batch in workers.in_batches(files, partial(self._batch, checker()), shared) if files else ():
-            results |= batch.results
-            self._cache.add_to_index(batch.answers)
+        if files:
+            work = partial(self._batch, checker(), is_long=len(files) >= workers.MANY_FILES)
+            for batch in workers.in_batches(files, work, self.workspace.summaries.shared):
+                results |= batch.results
+                self._cache.add_to_index(batch.answers)
         return results
 
-    def _batch(self, checker: Checker, files: Collection[Path]) -> _Batch:
-        results = {file: checker.check(file) for file in files}
+    def _batch(self, checker: Checker, files: Collection[Path], *, is_long: bool) -> _Batch:
+        results = {file: _tidily(checker, file) if is_long else checker.check(file) for file in files}
+        if is_long:
+            garbage.collect_if_due()
         return _Batch(results, self.workspace.answered.take())
+
+
+def _tidily(checker: Checker, file: Path) -> CheckResult:
+    """Check a file, and collect its garbage without a scan of the syntax trees that indexing it leaves."""
+    reader = checker.context.reader
+    reader.index(file)
+    garbage.promote()
+    result = checker.check(file)
+    if file.suffix == ".py":
+        reader.models.forget()
+    garbage.collect_new()
+    return result

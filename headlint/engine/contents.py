@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -59,6 +60,12 @@ class Reader:
 
         adapters = [call.arguments for call in held.calls if loads_adapter(call.name)]
         return held._replace(documents=[*with_calls(held.documents, held.calls), *adapters])
+
+    def index(self, disk: Path) -> None:
+        """Bring a Python file into the project index ahead of its check, which reports any failure."""
+        with suppress(Exception), self.workspace.unrecorded():
+            if disk.suffix == ".py":
+                self._source.entry_points(disk)
 
     def _read(self, disk: Path) -> Contents:
         if not (format := format_of(self.workspace, disk.parent, disk.name)):

@@ -35,13 +35,15 @@ class Dependents:
 
     def update_index(self, index: Answers) -> None:
         self._index.given |= index.given
-        for read in index.reads - self._index.reads:
-            for outdated in [one for one in self._by_path.get(read[1], ()) if one[:3] == read[:3]]:
-                self._index.reads.discard(outdated)
-                self._drop_if_unused(outdated)
-            if read not in self._readers:
-                self._add(read)
-            self._index.reads.add(read)
+        new = index.reads - self._index.reads
+        asked = {read[:3] for read in new} if self._index.reads else set()
+        near = (one for path in {read[1] for read in asked} for one in self._by_path.get(path, ()))
+        for outdated in [one for one in near if one[:3] in asked]:
+            self._index.reads.discard(outdated)
+            self._drop_if_unused(outdated)
+        for read in new.difference(self._readers):
+            self._add(read)
+        self._index.reads |= new
 
     def has_read(self, disk: Path) -> bool:
         return any(map(self._by_path.get, self._boundary.with_aliases([self._boundary.real(str(disk))])))

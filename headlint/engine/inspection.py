@@ -8,7 +8,7 @@ from pathlib import Path
 
 from headlint.core.errors import Unreadable, UsageError, bugs_reported
 from headlint.core.settings import Settings
-from headlint.engine import discovery
+from headlint.engine import discovery, garbage
 from headlint.engine.contents import Reader
 from headlint.geometry.attention import Attention
 from headlint.workspace import hub_cache
@@ -46,6 +46,7 @@ def _released(workspace: Workspace, name: str, settings: Settings) -> Sequence[A
     )
 
 
+@garbage.deferred()
 def geometries(
     workspace: Workspace, files: Sequence[Path], settings: Settings
 ) -> tuple[list[Attention], list[Unreadable]]:
@@ -57,4 +58,5 @@ def geometries(
                     found += reader.models.of(document)
         except Unreadable as error:
             unreadable.append(error)
+        garbage.collect_if_due()
     return found, unreadable

@@ -11,7 +11,7 @@ from headlint.core.coverage import Audit
 from headlint.core.diagnostic import Diagnostic, Severity, in_order
 from headlint.core.errors import UsageError
 from headlint.core.settings import Settings
-from headlint.engine import discovery, ignores
+from headlint.engine import discovery, garbage, ignores
 from headlint.engine.build import Build
 from headlint.engine.changes import UNKNOWN_TEXT, undone
 from headlint.engine.leading import with_leaders
@@ -28,6 +28,7 @@ def check(paths: Sequence[str], settings: Settings, workspace: Workspace | None 
     return audit(paths, settings, workspace).findings
 
 
+@garbage.deferred()
 def audit(
     paths: Sequence[str], settings: Settings, workspace: Workspace | None = None, *, notes: bool = True
 ) -> Audit:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 import time
@@ -20,13 +19,9 @@ Sharing = Callable[[], AbstractContextManager[None]]
 
 # A run that is over this soon, or has so few files left, gains nothing from a pool.
 _SERIAL_SECONDS = 0.15
-_FEWEST_FILES = 16
-_LARGEST_BATCH = 32
+MANY_FILES = 16
+_LARGEST_BATCH = 16
 _QUIET_SECONDS = 1.0
-# The collector runs between batches, once this many objects have piled up. What survives is mostly syntax
-# trees, which are scanned again only every few times.
-_GARBAGE_OBJECTS = 400_000
-_YOUNG_COLLECTIONS = 10
 
 # Forked workers inherit this, with the rules and tables that it has loaded by then.
 _work: Work[Any]
@@ -54,7 +49,7 @@ def _batches(files: Sequence[Path], work: Work[Done], sharing: Sharing) -> Gener
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     deadline = time.monotonic() + _SERIAL_SECONDS
     for index, file in enumerate(files):
-        worthwhile = len(files) - index >= _FEWEST_FILES and time.monotonic() > deadline
+        worthwhile = len(files) - index >= MANY_FILES and time.monotonic() > deadline
         if worthwhile and cores > 1 and hasattr(os, "fork"):
             with sharing():
                 yield from _pooled(files[index:], work, cores)
@@ -86,7 +81,6 @@ def _start_worker() -> None:
 
     # Ctrl-C reaches the workers too, and then ends them at once with no traceback.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    gc.disable()
     Thread(target=_end_with_parent, daemon=True).start()
 
 
@@ -100,13 +94,4 @@ def _end_with_parent() -> None:
 
 
 def _check_batch(files: Sequence[Path]) -> tuple[int, Any]:
-    done = _work(files)
-    collect_garbage()
-    return len(files), done
-
-
-def collect_garbage() -> None:
-    """Collect between two pieces of work. Workers and the server run with the automatic collector off."""
-    young, _, since_full = gc.get_count()
-    if young > _GARBAGE_OBJECTS:
-        gc.collect(2 if since_full >= _YOUNG_COLLECTIONS else 1)
+    return len(files), _work(files)

@@ -48,6 +48,10 @@ class Models:
         self.workspace.replay(reads)
         return list(found)
 
+    def forget(self) -> None:
+        """Let go of the documents that were resolved. One from Python code holds all that was followed."""
+        self._recorded.cache_clear()
+
     def unjudged(self, documents: Sequence[Document]) -> list[Key]:
         """Return the head counts that one file's documents set, and that no rule can judge."""
         if not (

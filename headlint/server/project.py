@@ -15,7 +15,7 @@ from headlint.core.diagnostic import Diagnostic, Severity
 from headlint.core.errors import UsageError
 from headlint.core.settings import Settings
 from headlint.core.text import Span, TextFile
-from headlint.engine import discovery, run, settings_file, workers
+from headlint.engine import discovery, garbage, run, settings_file
 from headlint.engine.build import Build
 from headlint.engine.dependents import Dependents
 from headlint.engine.formats import format_of
@@ -79,7 +79,7 @@ class OpenProject:
         if self.is_outdated:
             self._take_edits()
         else:  # The answer to an edit does not wait for the collector.
-            workers.collect_garbage()
+            garbage.collect_if_due()
         if self._stale:
             return self._check(self._stale.popleft())
         if self._must_reach:

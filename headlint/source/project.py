@@ -98,7 +98,7 @@ class Project:
             self._modules[disk] = None
             # A file that cannot be read is reported when it is checked itself.
             with suppress(Unreadable):
-                for piece in (_OWN_FILES if is_stub else self.workspace).derived(deferred.read, disk):
+                for piece in (_OWN_FILES if is_stub else self.workspace).outlined(deferred.read, disk):
                     self._modules[disk] = module = Module(disk, {"__name__": disk.stem}, is_stub=is_stub)
                     self._import(module, piece)
         return self._modules[disk]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -54,11 +53,16 @@ class SourceReader:
         project = Project(workspace, self._models.release(disk), requires_version_5=is_5)
         return Environment(project, self._models, Panel(workspace, settings, pin), settings.root)
 
+    def entry_points(self, disk: Path) -> list[str]:
+        workspace = self._models.workspace
+        with _deep_recursion():
+            workspace.summary(summary.summarise, disk)  # This raises if the file is broken.
+            return workspace.ask(reach.entry_points, disk)
+
     def read(self, disk: Path, evidence: Evidence | None = None) -> Followed:
         workspace = self._models.workspace
-        with _roomy():
-            workspace.summary(summary.summarise, disk)  # This raises if the file is broken.
-            starts, source = workspace.ask(reach.entry_points, disk), sources.read(workspace, disk)
+        with _deep_recursion():
+            starts, source = self.entry_points(disk), sources.read(workspace, disk)
             gaps = dict.fromkeys(source.unparsed, "this cell is not valid Python")
             if not starts or not source.pieces:
                 return Followed(comments=source.comments("headlint"), gaps=list(gaps.items()))
@@ -103,14 +107,10 @@ def _once_each(sites: Sequence[Site]) -> list[Site]:
 
 
 @contextmanager
-def _roomy() -> Iterator[None]:
-    """A syntax tree is many objects and no garbage. Scanning it again and again slows parsing by half."""
-    was_on, limit = gc.isenabled(), sys.getrecursionlimit()
-    gc.disable()
+def _deep_recursion() -> Iterator[None]:
+    limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     try:
         yield
     finally:
         sys.setrecursionlimit(limit)
-        if was_on:
-            gc.enable()

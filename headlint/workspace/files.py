@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
@@ -16,6 +15,7 @@ from headlint.workspace.answers import Gatherer
 from headlint.workspace.boundary import Boundary
 from headlint.workspace.boundary import real_path as real_path
 from headlint.workspace.boundary import root_of as root_of
+from headlint.workspace.memo import Call, Memo, Remembered
 from headlint.workspace.record import Kind, Mark, Question, Read, Reads, digest, digest_of
 from headlint.workspace.stores import Listing, Store
 from headlint.workspace.summaries import StoredSummary, Summaries
@@ -24,15 +24,10 @@ from headlint.workspace.view import View
 Result = TypeVar("Result")
 Outcome = TypeVar("Outcome", bound=int | str | None)
 Lister = Callable[["Workspace", Path], Sequence[Path]]
-# A function with its arguments, and what it returned or raised with what it read.
-Call = tuple[Any, ...]
-Remembered = tuple[Any, Reads]
 
-# How many results are remembered. Files that belong together are met together, so few parses are enough.
-_MOST = {"parsed": 512, "derived": 50_000}
-# A syntax tree takes some 35 times the memory of its source.
-_MOST_PARSED_BYTES = 2 << 20
-_FEWEST_PARSED = 8
+# How many results are remembered, and from how many bytes of files. Files that belong together are met
+# together, so few parses are enough. A syntax tree takes 35 times the memory of its source, an outline 8.
+_LIMITS = {"parsed": (512, 1 << 20), "outlined": (2000, 10 << 20), "derived": (50_000, 0)}
 _MOST_SUMMARISED_BYTES = 64 << 20
 
 
@@ -48,9 +43,8 @@ class Workspace:
         # The records of the questions that were answered here. A check's own record has only the answers.
         self.answered = Gatherer()
         self._open: list[Reads] = []
-        self._memory: dict[str, OrderedDict[Call, Remembered]] = {name: OrderedDict() for name in _MOST}
+        self._memos = {name: Memo(*limits) for name, limits in _LIMITS.items()}
         self._files: dict[Path, tuple[Sequence[Path], str]] = {}
-        self._parsed_bytes: dict[Call, int] = {}
         self._untouched: dict[Reads, bool] = {}
 
     def confine(self, projects: Sequence[Path], lister: Lister) -> None:
@@ -180,6 +174,11 @@ class Workspace:
         result: Result = self._remembered("parsed", (parse, disk))
         return result
 
+    def outlined(self, outline: Callable[[Workspace, Path], Result], disk: Path) -> Result:
+        """Like `parsed`, for lighter results that the checks of many files use."""
+        result: Result = self._remembered("outlined", (outline, disk))
+        return result
+
     def derived(self, function: Callable[..., Result], *arguments: Hashable) -> Result:
         """Return `function(workspace, *arguments)`, worked out once.
 
@@ -256,43 +255,42 @@ class Workspace:
         return outcome
 
     def _remembered(self, name: str, call: Call) -> Any:
-        memory = self._memory[name]
-        if found := memory.get(call):
-            memory.move_to_end(call)
+        memo = self._memos[name]
+        if found := memo.results.get(call):
+            memo.results.move_to_end(call)
         else:
-            memory[call] = found = self._inherited(name, call) or self._computed(*call)
+            found = self._inherited(name, call) or self._computed(*call)
+            memo.add(call, found, self._weight(call[1]) if memo.heaviest else 0)
             if call[0] is _answer:
                 self.answered.pending.append((found[0][1], found[0][2], found[1]))
-            if len(memory) > _MOST[name]:
-                self._parsed_bytes.pop(memory.popitem(last=False)[0], None)
-            if name == "parsed":
-                self._weigh(call)
         result, record = found
-        self.replay(record)
+        if self._open:
+            self._open[-1].parts.add(record)
         if isinstance(result, Unreadable):
             raise result.with_traceback(None)
         return result
 
-    def _weigh(self, call: Call) -> None:
-        memory, sizes = self._memory["parsed"], self._parsed_bytes
+    def _weight(self, disk: Path) -> int:
         with suppress(OSError, ValueError):
-            sizes[call] = min(self.view.size(call[1]), _MOST_PARSED_BYTES // _FEWEST_PARSED)
-        while sum(sizes.values()) > _MOST_PARSED_BYTES:
-            sizes.pop(memory.popitem(last=False)[0], None)
+            return self.view.size(disk)
+        return 0
 
     def _computed(self, function: Callable[..., object], *arguments: object) -> Remembered:
-        with self.recording() as record:
-            try:
-                return function(self, *arguments), record
-            except Unreadable as error:
-                return error, record
+        self.replay(record := Reads())
+        self._open.append(record)
+        try:
+            return function(self, *arguments), record
+        except Unreadable as error:
+            return error, record
+        finally:
+            self._open.pop()
 
     def _inherited(self, name: str, call: Call) -> Remembered | None:
         """Return what the workspace before the edits remembers, if they change nothing that it read."""
         parent = self._parent
-        while parent and call not in parent._memory[name]:
+        while parent and call not in parent._memos[name].results:
             parent = parent._parent
-        found = parent._memory[name][call] if parent else None
+        found = parent._memos[name].results[call] if parent else None
         return found if found and self._is_untouched(found[1]) else None
 
     def _is_untouched(self, record: Reads) -> bool:

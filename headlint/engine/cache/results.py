@@ -91,7 +91,8 @@ class CheckCache:
         answers = [((name, arguments), seen) for name, arguments, seen in data["answers"]].__getitem__
         behind, given = data["index"]
         self._old_index.reads.update(map(reads, behind))
-        for mask, (question, seen), *used in ((row[0], *map(answers, row[1:])) for row in given):
+        for mask, *numbers in given:
+            (question, seen), *used = map(answers, numbers)
             self._old_index.given[question] = Given(seen, int(mask, 16), used)
         for table, rows in self._tables.items():
             for name, (read, asked, *rest) in data[table].items():

@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 from bisect import bisect_left
 from collections.abc import Sequence
-from functools import lru_cache
 
 from headlint.core.document import Edit, Repair
 from headlint.geometry.family import Role
 from headlint.readers import notebook
 from headlint.source import names, records, sizes
+from headlint.source.syntax.pieces import kept_on_node
 from headlint.source.values import At, Dictionary, Instance, Record, Size, Value
 
 
@@ -64,7 +64,7 @@ def in_scope(at: At) -> dict[str, Value]:
     return {text: value for text, value in found.items() if _last_set(body).get(text, 0) < at.node.lineno}
 
 
-@lru_cache(maxsize=16)
+@kept_on_node
 def _last_set(body: ast.AST) -> dict[str, int]:
     """Return the last line at which each variable or field is assigned."""
     targets = [

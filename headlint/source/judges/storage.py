@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 from headlint.source import names, records, sequences, sizes
 from headlint.source.events import Log, Naming, Reshaped
@@ -18,6 +17,7 @@ from headlint.source.judges.conflicts import callers
 from headlint.source.judges.head_sizes import Found, is_quotient
 from headlint.source.shapes import ops
 from headlint.source.site import Holds
+from headlint.source.syntax.pieces import kept_on_node
 from headlint.source.values import At, Class, Instance, Items, Layer, Size, Tensor, Trace, Unknown, Value
 
 _KEYS_AND_VALUES = ("k", "v", "kv")
@@ -66,7 +66,6 @@ def _named(naming: Naming, is_proven: bool) -> Found:
             yield from _all_heads(ends[stream == "q"], subject)
 
 
-@lru_cache(maxsize=16)
 def _is_apart(layer: Class) -> bool:
     """Return whether this layer has no KV heads while another in its file has, so that it needs none."""
     others = (
@@ -78,7 +77,12 @@ def _is_apart(layer: Class) -> bool:
 
 
 def _knows_groups(cls: Class) -> bool:
-    return bool(summary.marks_in(cls.node) & marks.KV_HEADS)
+    return _names_kv_heads(cls.node)
+
+
+@kept_on_node
+def _names_kv_heads(node: ast.ClassDef) -> bool:
+    return bool(summary.marks_in(node) & marks.KV_HEADS)
 
 
 def _shapes_in(value: Value, depth: int = 0) -> Iterator[Sequence[Size]]:

@@ -19,7 +19,7 @@ def read(workspace: Workspace, disk: Path) -> list[Piece]:
     if (bodies := workspace.summary(bodies_in, disk)) is None:
         return workspace.parsed(parsing.read, disk).pieces
     piece = parsing.read(workspace, disk).piece
-    starts, parts, done = [*piece.file.line_starts, len(piece.text)], [], 0
+    starts, parts, done = [*piece.file.line_starts, len(piece.text)], list[str](), 0
     for first, column, last, _ in bodies.values():
         # The `pass` takes the body's last line, so that every other line keeps its number.
         start = starts[first - 1]
@@ -28,7 +28,8 @@ def read(workspace: Workspace, disk: Path) -> list[Piece]:
     piece.tree = parse("".join([*parts, piece.text[done:]]))
     for function in _functions(piece.tree):
         if body := bodies.get(str(function.lineno)):
-            function.body, function.end_col_offset = _DeferredBody(function, piece), body[-1]
+            function.body = _DeferredBody(piece.text, slice(*piece.lines_of(function)), function.lineno)
+            function.end_col_offset = body[-1]
     return [piece]
 
 
@@ -62,27 +63,31 @@ def _functions(scope: ast.Module | ast.ClassDef) -> Iterator[Definition]:
 class _DeferredBody(list[ast.stmt]):
     """It is a list, so that `ast.walk` and the interpreter need not know of it."""
 
-    def __init__(self, function: Definition, piece: Piece) -> None:
-        self._function, self._piece = function, piece
+    __slots__ = ("_line", "_lines", "_text")
 
-    def _parsed(self) -> list[ast.stmt]:
-        function = self._function
-        if function.body is self:
+    def __init__(self, text: str, lines: slice, line: int) -> None:
+        self._text, self._lines, self._line = text, lines, line
+
+    def _fill(self) -> None:
+        if code := self._text[self._lines]:
             # The padding keeps each line's number, and the `if` allows a method's indentation.
-            is_indented = function.col_offset > 0
-            padding = "if 1:" * is_indented + "\n" * (function.lineno - 1)
-            again: Any = parse(padding + self._piece.text[slice(*self._piece.lines_of(function))]).body[0]
-            function.body = (again.body[0] if is_indented else again).body
-        return function.body
+            is_indented = code.lstrip("\f")[0] in " \t"
+            again: Any = parse("if 1:" * is_indented + "\n" * (self._line - 1) + code).body[0]
+            self.extend((again.body[0] if is_indented else again).body)
+            self._text = ""
 
     def __iter__(self) -> Iterator[ast.stmt]:
-        return iter(self._parsed())
+        self._fill()
+        return super().__iter__()
 
     def __reversed__(self) -> Iterator[ast.stmt]:
-        return reversed(self._parsed())
+        self._fill()
+        return super().__reversed__()
 
     def __len__(self) -> int:
-        return len(self._parsed())
+        self._fill()
+        return super().__len__()
 
     def __getitem__(self, index: Any) -> Any:
-        return self._parsed()[index]
+        self._fill()
+        return super().__getitem__(index)
