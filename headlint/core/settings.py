@@ -15,6 +15,8 @@ from headlint.core.text import HUB, on_hub
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
+SETTINGS_FILE = ".headlint.yaml"
+
 
 @dataclass(frozen=True)
 class Settings:

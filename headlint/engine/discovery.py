@@ -129,7 +129,8 @@ def _is_read(workspace: Workspace, folder: Path, name: str) -> bool:
     if not format_of(workspace, folder, name):
         return False
     # A link that leads nowhere holds no model, unless its name says that it should.
-    return has_checkpoint(name) or workspace.is_file(folder / name) or not os.path.islink(folder / name)  # noqa: PTH114
+    is_link = workspace.view.boundary.is_link(str(folder), name)
+    return not is_link or has_checkpoint(name) or workspace.is_file(folder / name)
 
 
 def _walk(workspace: Workspace, top: Path, settings: Settings, most_folders: float = inf) -> Iterator[Path]:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import gc
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,8 +16,10 @@ _FEWEST_NEW = 400_000
 # The old objects are scanned only when the blocks in use, at least this many, have grown by this factor.
 _FEWEST_BLOCKS = 2_000_000
 _GROWTH = 1.5
+# Counting the blocks is too slow to do after every file.
+_SECONDS_BETWEEN_COUNTS = 0.5
 
-_blocks_after_scan = 0
+_blocks_after_scan, _next_count = 0, 0.0
 
 
 @contextmanager
@@ -45,9 +48,11 @@ def collect_new() -> None:
 
 
 def collect_if_due() -> None:
-    global _blocks_after_scan
+    global _blocks_after_scan, _next_count
     if gc.get_count()[0] > _FEWEST_NEW:
         collect_new()
-    if sys.getallocatedblocks() > _GROWTH * max(_blocks_after_scan, _FEWEST_BLOCKS):
-        gc.collect()
-        _blocks_after_scan = sys.getallocatedblocks()
+    if time.monotonic() > _next_count:
+        if sys.getallocatedblocks() > _GROWTH * max(_blocks_after_scan, _FEWEST_BLOCKS):
+            gc.collect()
+            _blocks_after_scan = sys.getallocatedblocks()
+        _next_count = time.monotonic() + _SECONDS_BETWEEN_COUNTS

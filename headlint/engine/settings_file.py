@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from headlint.core import bundled
 from headlint.core.errors import UsageError, unknown_name
-from headlint.core.settings import Settings, compiled
+from headlint.core.settings import SETTINGS_FILE, Settings, compiled
 from headlint.core.text import TextFile, decode, display_path
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
-NAMES = (".headlint.yaml", "pyproject.toml")
+NAMES = (SETTINGS_FILE, "pyproject.toml")
 
 
 def load(config: str | os.PathLike[str] | None = None, *, isolated: bool = False) -> Settings:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from headlint.core.errors import Unreadable
 from headlint.core.text import Span
+from headlint.readers.python_syntax import walk
 from headlint.source.index import modules
 from headlint.source.syntax import parsing
 from headlint.workspace.files import Workspace, real_path
@@ -63,7 +64,7 @@ def _dependent_names(span: Span) -> set[bytes]:
     found: set[str] = set()
     others = []
     for statement in parsing.whole(span.file).tree.body:
-        names = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
+        names = [node for node in walk(statement) if isinstance(node, ast.Name)]
         if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             defined = {statement.name}
         else:

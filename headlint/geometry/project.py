@@ -11,6 +11,7 @@ from headlint.geometry import bases, dialects, joined
 from headlint.geometry.attention import Attention, Origin, Quantity
 from headlint.geometry.joined import Built, LoadBudget, Loader, Request, value_at
 from headlint.geometry.overlays import Config, of_command, of_file, with_defaults
+from headlint.geometry.spellings import CORE_ROLES
 from headlint.readers.python_configs import FLAGS
 from headlint.workspace.files import Workspace
 
@@ -18,7 +19,6 @@ Resolver = Callable[[Document], list[Attention]]
 
 # A file with more head counts than this is a table of models or of results, and gets plain arithmetic.
 _MOST_FOLLOWED = 24
-_QUANTITIES = ("width", "heads", "kv_heads", "head_dim", "layers")
 
 
 def geometries(workspace: Workspace, document: Document, resolve: Resolver, load: Loader) -> list[Attention]:
@@ -205,7 +205,7 @@ def _unclaimed(paths: list[KeyPath], document: Document, known: Sequence[Attenti
 def _inheriting(found: list[Attention], config: Config) -> Iterator[Attention]:
     """Keep those that this file has a part in. To it, what a base sets is a default."""
     for attention in found:
-        numbers: dict[str, Quantity | None] = {name: getattr(attention, name) for name in _QUANTITIES}
+        numbers: dict[str, Quantity | None] = {name: getattr(attention, name) for name in CORE_ROLES}
         written = {name: one for name, one in numbers.items() if one and one.written}
         keys = {name: config.key_at(one.key.path) for name, one in written.items()}
         located: dict[str, Any] = {

@@ -94,7 +94,8 @@ MODALITY_WORDS = _meanings(without=_RARE)
 _TELLING_WORDS = _meanings(without=_AMBIGUOUS)
 _ALL_WORDS = _meanings()
 
-CORE_ROLES: tuple[Role, ...] = ("width", "heads", "kv_heads", "head_dim", "layers")
+SIZING_ROLES: tuple[Role, ...] = ("width", "heads", "kv_heads", "head_dim")
+CORE_ROLES: tuple[Role, ...] = (*SIZING_ROLES, "layers")
 LATENT_ROLES: tuple[Role, ...] = ("value_dim", "nope_dim", "rope_dim", "kv_rank")
 
 # Keys that set a quantity for one kind of layer only.

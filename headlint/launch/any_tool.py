@@ -13,6 +13,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from headlint.core.document import UNKNOWN, Document, Key, KeyPath
+from headlint.core.settings import SETTINGS_FILE
 from headlint.geometry import catalogue
 from headlint.launch.engines.others import ANY_TOOL
 from headlint.launch.keywords import model_named, size_named, words_of
@@ -77,9 +78,10 @@ class Names:
         found: list[tuple[KeyPath, Scope, Any]] = []
         seen = set()  # Aliases can repeat a block more often than there is time for.
         pending: list[tuple[KeyPath, Scope, Any]] = [((), (), self._document.data)]
+        own = () if self._document.file.disk.name == SETTINGS_FILE else ("tool", "headlint")
         while pending:
             path, words, value = pending.pop()
-            if path == ("tool", "headlint") or self._document.file.disk.name == ".headlint.yaml":
+            if path == own:
                 continue  # These are headlint's own settings.
             if not isinstance(value, dict | list):
                 found += [(path, words, value)] if is_on(value) and not isinstance(path[-1], int) else []

@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice, product
+from itertools import combinations, product
+from math import prod
 from typing import NamedTuple
 
 from headlint.core.document import Document
@@ -25,6 +26,7 @@ from headlint.workspace.files import Workspace
 
 # The longest sweeps seen in public scripts have a few hundred.
 MAX_LAUNCHES = 2000
+# Of a Hydra sweep with more runs than this, only each pair of values is tried.
 _MOST_SWEPT = 200
 _ITEM = re.compile(r"\d+")
 
@@ -83,10 +85,10 @@ def _distinct(shell: Shell, file: TextFile) -> list[_Found]:
     downloaded = dict(downloads(shell.commands))
     found: dict[object, _Found] = {}
     in_cluster, replaced = False, set[str]()
-    for command in (run for one in shell.commands if one.words for run in _swept(one)):
+    for written, command in ((one, run) for one in shell.commands if one.words for run in _swept(one)):
         downloaded |= downloads([command])  # A folder may be filled several times.
         line = wrapped.launch_of(command, file, downloaded)
-        is_followed = id(command) in shell.followed
+        is_followed = id(written) in shell.followed
         if line and (line.program or not is_followed) and "--help" not in line.data:
             given = gpus.gpus_of(command, line.program, line.root.span, in_cluster=in_cluster)
             paths = (located(name, line.folder) for name in line.shown.values())
@@ -119,7 +121,11 @@ def _swept(command: Command) -> Iterator[Command]:
         else [word]
         for word in command.words
     ]
-    yield from (command._replace(words=[*words]) for words in islice(product(*choices), _MOST_SWEPT))
+    swept = [index for index, words in enumerate(choices) if words[1:]]
+    is_small = len(swept) < 2 or prod(map(len, choices)) <= _MOST_SWEPT
+    for varied in [swept] if is_small else combinations(swept, 2):
+        tried = (words if index in varied else words[:1] for index, words in enumerate(choices))
+        yield from (command._replace(words=[*words]) for words in product(*tried))
 
 
 def _replaced_model(command: Command) -> Iterator[str]:

@@ -1,4 +1,7 @@
-"""The names with which any tool sets a parallel size or names a model. Every run imports this module."""
+"""The names with which any tool sets a parallel size or names a model.
+
+Every run imports this, so its patterns are compiled on first use.
+"""
 
 from __future__ import annotations
 
@@ -14,12 +17,12 @@ ENGINE_WORDS = (
     *("lmdeploy", "mlx_lm", "mlx_vlm", "kv_bits", "kv_group_size"),
 )
 # This finds, in text in lower case, each name that `size_named` may take. It also finds some others.
-SIZE_NAME = re.compile(
+SIZE_NAME = (
     r"(?:tensor|expert|pipeline|context)[-_]?(?:model[-_]?)?para|ulysses|parallelism"
     r"|p(?<=[^a-z][tepc]p)(?:[-_]?(?:size|degree)|(?<=tp)(?![a-z]))"
 )
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_WORD = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+"
 _SIZE = r"(?: (?:size|degree|dim|count))"
 _PARALLEL = rf"(?:model )?para(?:llel(?:ism)?)?{_SIZE}?"
 _SIZES = {
@@ -29,7 +32,7 @@ _SIZES = {
     "pp": rf"pipeline {_PARALLEL}|parallelism pipeline|pp{_SIZE}",
     "cp": rf"context {_PARALLEL}|cp{_SIZE}",
 }
-_SIZE_ENDING = re.compile(f"(?:^| )(?:{'|'.join(f'(?P<{kind}>{one})' for kind, one in _SIZES.items())})$")
+_SIZE_ENDING = f"(?:^| )(?:{'|'.join(f'(?P<{kind}>{one})' for kind, one in _SIZES.items())})$"
 
 # The name of a model's key is made of these words alone, and has one of the first group.
 _MODEL_WORDS = frozenset({"model", "pretrained", "pretrain", "checkpoint", "ckpt", "repo", "storage"})
@@ -49,13 +52,13 @@ class Named(NamedTuple):
 @lru_cache(maxsize=4096)
 def words_of(name: str) -> tuple[str, ...]:
     """Split a flag, key or variable in any of the usual styles into words in lower case."""
-    return tuple(word.lower() for word in _WORD.findall(name))
+    return tuple(word.lower() for word in re.findall(_WORD, name))
 
 
 def size_named(words: Sequence[str]) -> Named | None:
     """Return the parallel size that a name plainly sets."""
     text = " ".join(words)
-    if not (match := _SIZE_ENDING.search(text)):
+    if not (match := re.search(_SIZE_ENDING, text)):
         return None
     return Named(tuple(text[: match.start()].split()), match.lastgroup or "")
 

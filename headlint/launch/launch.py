@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from headlint.core.document import ABSENT, UNKNOWN, Key
@@ -51,6 +52,7 @@ class Launch:
         return self.keys.get("model_config") or self.keys.get("model")
 
 
+@lru_cache(maxsize=4096, typed=True)
 def plain(name: object) -> str:
     """Return a name such as `--Tensor-Parallel-Size` as the tables spell it."""
     return str(name) if str(name).startswith("$") else str(name).lstrip("-_+").replace("-", "_").lower()

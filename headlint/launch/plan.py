@@ -41,18 +41,14 @@ def validate(settings: Settings) -> None:
         table.dtype(settings.dtype)
 
 
-def _may_launch(document: Document) -> bool:
-    if document.format == "json":  # A size in a model's own config only tells how it was trained.
-        return "model_type" not in document.data and sets_size(document.file.text)
-    return document.format in ("yaml", "toml") or hasattr(document, "program")
-
-
 class Plan:
     def __init__(self, settings: Settings, models: Models, measurements: Measurements | None = None) -> None:
         self._settings = settings
         self._models = models
         self._measured = measurements
         self._recorded = lru_cache(maxsize=256)(self._read)
+        # A file can hold thousands of documents, and is searched once for them all.
+        self._sets_size = lru_cache(maxsize=4)(sets_size)
 
     @property
     def targets(self) -> list[str]:
@@ -131,8 +127,13 @@ class Plan:
         """Return the configs that a document's launches name."""
         return [one.found.config for one in self._bindings(document) if one.found]
 
+    def _may_launch(self, document: Document) -> bool:
+        if document.format == "json":  # A size in a model's own config only tells how it was trained.
+            return "model_type" not in document.data and self._sets_size(document.file.text)
+        return document.format in ("yaml", "toml") or hasattr(document, "program")
+
     def _bindings(self, document: Document) -> list[BoundLaunch]:
-        if not _may_launch(document):
+        if not self._may_launch(document):
             return []
         bindings, record = self._recorded(document)
         self._models.workspace.replay(record)

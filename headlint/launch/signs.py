@@ -26,12 +26,10 @@ _KEYWORD_PARTS = (b"parallel", b"p_size", b"p_degree", b"tp=", b'"tp"', b"ulysse
 _SIZE_KEYWORDS = rb"_parallel(?:ism)?(?:_size|_degree)? p_size p_degree tp ulysses\w* kv_bits".split()
 _ASSIGNED = rb"""["']?(?:: *int)? *[=:] *"""
 _SIZE_VALUE = re.compile(rb"""["']?[2-9]|["']?1\d|[A-Z][A-Z_]""")
-_GEOMETRY_FLAG = re.compile(
-    r"[-_.n](?:heads?|d[-_]model|embed\w*|embd|hidden[\w-]*|dim)(?![a-z])[\w-]*[= ]+\W{0,2}[\d$]"
-)
-_COMMENT = re.compile(r"(?m)^[ \t]*# .*")
-_VARIABLE = re.compile(r"(?<![\w.-])(?:[A-Z_]+|_\w+)=")
-_START = re.compile(
+_GEOMETRY_FLAG = r"[-_.n](?:heads?|d[-_]model|embed\w*|embd|hidden[\w-]*|dim)(?![a-z])[\w-]*[= ]+\W{0,2}[\d$]"
+_COMMENT = r"(?m)^[ \t]*# .*"
+_VARIABLE = r"(?<![\w.-])(?:[A-Z_]+|_\w+)="
+_START = (
     r"vllm(?:@\S+)?\W{1,40}(?:serve\b|bench\b|run-batch|entrypoints|openai|--?[a-z]+\W)|vllm[\w-]*:[\w$]"
     r"|vllm(?<=dynamo\.vllm)|vllm(?<=entrypoint.vllm)|tgi-(?:inference|gaudi)"
 )
@@ -90,7 +88,7 @@ def names_size(text: str) -> bool:
     return (
         "num-shard" in lower
         or "num_shard" in lower
-        or bool(SIZE_NAME.search(lower) or re.search(r"-ep\b", lower))
+        or bool(re.search(SIZE_NAME, lower) or re.search(r"-ep\b", lower))
     )
 
 
@@ -107,15 +105,15 @@ def files_named(text: str) -> list[str]:
 
 
 def worth_parsing(text: str) -> bool:
-    text = _COMMENT.sub("", text)
+    text = re.sub(_COMMENT, "", text)
     lower = text.lower()
     words = [word for word in ENGINE_WORDS if word in lower]
     # Names of folders, clusters and charts are full of these two.
-    if any(word not in ("vllm", "tgi") for word in words) or (words and _START.search(lower)):
+    if any(word not in ("vllm", "tgi") for word in words) or (words and re.search(_START, lower)):
         return True
     if names_size(lower):
         return True
-    if (".py" in lower or " -m " in lower) and _GEOMETRY_FLAG.search(_VARIABLE.sub("", text).lower()):
+    if (".py" in lower or " -m " in lower) and re.search(_GEOMETRY_FLAG, re.sub(_VARIABLE, "", text).lower()):
         return True
     return any(word in text for word in _LAUNCHER_WORDS) and bool(re.search(r"(?<!\S)(?:source|\.) ", text))
 

@@ -8,12 +8,12 @@ from __future__ import annotations
 import ast
 import operator
 import re
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from headlint.readers import python_syntax
 from headlint.readers.shell import lexing
 from headlint.readers.shell.command import Doubt, Wrapper, is_flag
 from headlint.readers.shell.script import Shell
@@ -33,6 +33,7 @@ _OPERATORS = {
     ast.Mult: operator.mul,
     ast.FloorDiv: operator.floordiv,
 }
+_BINDING = {ast.Name, ast.arg, ast.alias, ast.Subscript, ast.Attribute}
 # A longer string is a prompt, and no command.
 _LONGEST = 20_000
 
@@ -56,8 +57,8 @@ def follow_code(shell: Shell, code: Text, walk: type[Walk], *, calls: bool = Fal
 
 
 def parsed(code: str) -> ast.Module | None:
-    with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
-        return ast.parse(code)
+    with suppress(SyntaxError, ValueError):
+        return python_syntax.parse(code)
     return None
 
 
@@ -89,7 +90,9 @@ class Walk:
         self.bound: Counter[str] = Counter()
 
     def module(self, module: ast.Module) -> None:
-        shared = (node.names for node in ast.walk(module) if isinstance(node, ast.Global | ast.Nonlocal))
+        shared = (
+            node.names for node in python_syntax.walk(module) if isinstance(node, (ast.Global, ast.Nonlocal))
+        )
         self._global.update(name for names in shared for name in names)
         self.bound.update(_bound(module))
         self.block(module.body)
@@ -137,7 +140,7 @@ class Walk:
             case ast.If(ast.Compare(ast.Name("__name__")), body, []):
                 self.block(body)
             case _ if any(
-                isinstance(child, ast.stmt | ast.match_case) for child in ast.iter_child_nodes(node)
+                isinstance(child, (ast.stmt, ast.match_case)) for child in python_syntax.children(node)
             ):
                 self._compound(node)
             case _:
@@ -152,7 +155,7 @@ class Walk:
         parts = [*getattr(node, "handlers", ()), *getattr(node, "cases", ())]
         bodies = [getattr(node, name, []) for name in ("body", "orelse", "finalbody")]
         for number, body in enumerate([*bodies, *(part.body for part in parts)]):
-            is_first = isinstance(node, ast.If) or (isinstance(node, ast.Try | ast.ClassDef) and not number)
+            is_first = isinstance(node, ast.If) or (isinstance(node, (ast.Try, ast.ClassDef)) and not number)
             start = before if is_first else after
             self.known = dict(start)
             with self.shell.doubting(
@@ -187,7 +190,7 @@ class Walk:
 
     def _passed(self, node: ast.AST) -> Value | None:
         """Record the commands that are passed to calls within `node`, and return its value."""
-        for inner in ast.walk(node):
+        for inner in python_syntax.walk(node):
             if isinstance(inner, ast.Call):
                 self._call(inner)
             elif isinstance(inner, ast.Dict):
@@ -307,7 +310,7 @@ class Walk:
         return None
 
     def _words(self, node: ast.expr) -> list[Text]:
-        if not isinstance(node, ast.List | ast.Tuple):
+        if not isinstance(node, (ast.List, ast.Tuple)):
             return found if isinstance(found := self.value(node), list) else [Words.like(self._unknown(node))]
         self.shell.allowance.expand(10 * len(node.elts))
         parts = (
@@ -344,7 +347,9 @@ def dotted(node: ast.expr) -> str:
 
 def _bound(top: ast.AST) -> Iterator[str]:
     """Yield each name that code binds, or whose list it may change."""
-    for node in ast.walk(top):
+    for node in python_syntax.walk(top):
+        if type(node) not in _BINDING:
+            continue
         match node:
             case ast.Subscript(ast.Attribute(attr="environ"), ast.Constant(str() as name), ast.Store()):
                 yield f"${name}"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import operator
 import re
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,6 +12,8 @@ from typing import Any
 
 from headlint.core.document import UNKNOWN, ConfigInCode, Document, KeyPath, Place
 from headlint.core.text import Span, TextFile, decode
+from headlint.readers import python_syntax
+from headlint.readers.python_syntax import walk
 from headlint.workspace.files import Workspace
 
 MAX_BYTES = 1 << 19
@@ -84,9 +85,7 @@ def read(workspace: Workspace, disk: Path) -> list[Document]:
 def parse(file: TextFile) -> list[Document]:
     """Return a document for the top level, and one for each function. A syntax error gives none."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(file.text)
-        return list(_documents(file, tree))
+        return list(_documents(file, python_syntax.parse(file.text)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return []
 
@@ -97,13 +96,14 @@ def _documents(file: TextFile, tree: ast.Module) -> Iterator[Document]:
         start, end = (file.offset(row, 1 + len(file.line(row).encode()[:at].decode())) for row, at in ends)
         return Span(file, start, start + len(node.arg) if isinstance(node, ast.keyword) and node.arg else end)
 
-    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+    nodes = walk(tree)
+    functions = [node for node in nodes if isinstance(node, ast.FunctionDef)]
     helpers = {one.name for one in functions if one.args.kwarg and not one.args.args}
     top = ConfigScope(helpers, {})
     scopes = {None: top} | {one: ConfigScope(helpers, top.variables) for one in functions}
     for function, scope in scopes.items():
         scope.run((function or tree).body)
-    changed = set(_changed_keys(tree, set[ast.AST]().union(*(one.applied for one in scopes.values()))))
+    changed = set(_changed_keys(nodes, set[ast.AST]().union(*(one.applied for one in scopes.values()))))
     for function, scope in scopes.items():
         for block in scope.variables.values():
             _forget(block, changed)
@@ -118,10 +118,10 @@ def _documents(file: TextFile, tree: ast.Module) -> Iterator[Document]:
             )
 
 
-def _changed_keys(tree: ast.Module, applied: set[ast.AST]) -> Iterator[str]:
+def _changed_keys(nodes: Sequence[ast.AST], applied: set[ast.AST]) -> Iterator[str]:
     """Yield the keys that are set on some object which may be any block, or that a list of flags sets."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Assign | ast.AugAssign):
+    for node in nodes:
+        if isinstance(node, (ast.Assign, ast.AugAssign)):
             target = node.targets[0] if isinstance(node, ast.Assign) else node.target
             key = getattr(target, "attr", None) or getattr(getattr(target, "slice", None), "value", None)
             is_own = getattr(getattr(target, "value", None), "id", "") == "self"
@@ -140,7 +140,7 @@ def _changed_keys(tree: ast.Module, applied: set[ast.AST]) -> Iterator[str]:
 
 def _words(node: ast.AST) -> Iterator[str]:
     """Yield the keywords and strings in an expression, each as the key that such a flag sets."""
-    for inner in ast.walk(node):
+    for inner in walk(node):
         if isinstance(word := getattr(inner, "arg", None) or getattr(inner, "value", None), str):
             yield word.lstrip("-").replace("-", "_").partition("=")[0]
 
@@ -149,7 +149,7 @@ def _forget(block: Setting, keys: set[str], depth: int = 0) -> None:
     """Drop what a literal or a parser says of these keys. An assignment to the key itself stands."""
     members = dict(enumerate(block.value)) if isinstance(block.value, list) else block.value
     for key, one in members.items() if keys and isinstance(members, dict) and depth < 12 else ():
-        if key in keys and not isinstance(one.name, ast.Attribute | ast.Subscript):
+        if key in keys and not isinstance(one.name, (ast.Attribute, ast.Subscript)):
             one.value = UNKNOWN
         _forget(one, keys, depth + 1)
 
@@ -185,8 +185,8 @@ class ConfigScope:
                 case ast.If(ast.Compare(ast.Name("__name__"))) | ast.With():
                     self.run(node.body, is_sure=is_sure)
                 case ast.If() | ast.For() | ast.While() | ast.Try() | ast.Match():
-                    for inner in ast.walk(node):
-                        if isinstance(inner, ast.Assign | ast.AugAssign | ast.Expr):
+                    for inner in walk(node):
+                        if isinstance(inner, (ast.Assign, ast.AugAssign, ast.Expr)):
                             self.run([inner], is_sure=False)
 
     def _method(self, owner: ast.expr, method: str, call: ast.Call, is_sure: bool) -> None:

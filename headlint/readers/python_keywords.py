@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from headlint.core.text import TextFile
-from headlint.readers import python_commands
+from headlint.readers import python_commands, python_syntax
 from headlint.readers.python_commands import Constant, Walk, Written
 from headlint.readers.shell.command import Command, Doubt, Wrapper
 from headlint.readers.shell.script import Shell
@@ -46,17 +46,17 @@ class KeywordWalk(Walk):
     def statement(self, node: ast.stmt) -> None:
         if isinstance(node, ast.ClassDef):
             self._group([*self._flat(_attributes(node))], None)
-        pending = [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
+        pending = [child for child in python_syntax.children(node) if isinstance(child, ast.expr)]
         while pending:
             pending += self._expression(pending.pop())
         super().statement(node)
 
     def _expression(self, node: ast.AST) -> Iterator[ast.expr]:
         """Record the settings of one expression, and yield the parts of it that may hold others."""
-        if isinstance(node, ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp):
+        if isinstance(node, (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)):
             return  # These bind names of their own.
-        if not isinstance(node, ast.Call | ast.Dict):
-            yield from (child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr))
+        if not isinstance(node, (ast.Call, ast.Dict)):
+            yield from (child for child in python_syntax.children(node) if isinstance(child, ast.expr))
             return
         model = None
         if isinstance(node, ast.Call):

@@ -17,6 +17,7 @@ from headlint.source.site import Site
 _STEPS_FOR_OTHERS = 10_000
 # Code that the first model breaks meets at least this many, so that one which works can be named.
 _FEWEST_RIVALS = 3
+# A run of more steps than this stops at the first model that works.
 _LONG_RUN = 2000
 
 

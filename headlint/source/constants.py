@@ -22,7 +22,7 @@ class NotConstant(ValueError):
 
 def to_python(value: object, depth: int = 0) -> Any:
     """Return the constant, or raise `NotConstant`."""
-    if value is None or isinstance(value, str | bool | Null):
+    if value is None or isinstance(value, (str, bool, Null)):
         return None if isinstance(value, Null) else value
     if isinstance(value, Size) and (number := sizes.number(value)) is not None:
         return number
@@ -35,9 +35,9 @@ def to_python(value: object, depth: int = 0) -> Any:
 def from_python(value: object, at: At | None = None) -> Value:
     if value is None or isinstance(value, bool) or (isinstance(value, str) and len(value) < _LONGEST_TEXT):
         return value
-    if isinstance(value, int | float) and abs(value) < 2**63:
+    if isinstance(value, (int, float)) and abs(value) < 2**63:
         return Size(value, "symbol", at=at)
-    if isinstance(value, tuple | list) and len(value) <= _MOST_ITEMS:
+    if isinstance(value, (tuple, list)) and len(value) <= _MOST_ITEMS:
         return Items(tuple(from_python(one, at) for one in value), "list" if type(value) is list else "tuple")
     return Unknown()
 
@@ -65,7 +65,7 @@ def _normal(key: object) -> object:
     """Keys that are equal, such as 1, 1.0 and True, are one key."""
     if isinstance(key, tuple):
         return tuple(map(_normal, key))
-    return int(key) if isinstance(key, int | float) and key == int(key) else key
+    return int(key) if isinstance(key, (int, float)) and key == int(key) else key
 
 
 def from_key(key: str) -> Value:

@@ -414,9 +414,9 @@ class Execution(ABC):
             self.log.used.append(value)
         elif type(value) is Unknown and value.size:
             self.log.used.append(value.size)
-        elif depth < 2 and isinstance(value, Items | Dictionary):
+        elif depth < 2 and isinstance(value, (Items, Dictionary)):
             for item in value.items if isinstance(value, Items) else value.entries.values():
-                if isinstance(item, Size | Unknown | Items | Dictionary):
+                if isinstance(item, (Size, Unknown, Items, Dictionary)):
                     self.use(item, depth + 1)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from headlint.core.settings import Settings
 from headlint.core.text import Span
 from headlint.geometry.models import Models
+from headlint.readers.python_syntax import walk
 from headlint.source import records, sequences
 from headlint.source.events import Log
 from headlint.source.judges import wording
@@ -64,13 +65,13 @@ class _Shapes(Evidence):
         """Return the targets of the assignments around a node, by the expression that they are given."""
         body = at.frame.function.node if at.frame.function else at.frame.piece.tree
         if body not in self._targets:
-            assignments = (node for node in ast.walk(body) if isinstance(node, ast.Assign))
+            assignments = (node for node in walk(body) if isinstance(node, ast.Assign))
             self._targets[body] = {node.value: node.targets for node in assignments}
         return self._targets[body]
 
 
 def _unpacked(node: Located, value: Value) -> Iterator[tuple[Located, Value]]:
-    if isinstance(node, ast.Tuple | ast.List):
+    if isinstance(node, (ast.Tuple, ast.List)):
         items = sequences.exactly(value) if isinstance(value, Items) else None
         for target, item in zip(node.elts, items or (), strict=False):
             yield from _unpacked(target, item)

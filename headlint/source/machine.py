@@ -166,7 +166,7 @@ class Machine(Execution):
         receiver = given[0] if function.owner and given and isinstance(given[0], Instance) else None
         known = [one for one in known if one is not receiver]
         if node.name in ("__init__", "__post_init__") or any(
-            not isinstance(one, Instance | Dictionary | Unknown) for one in known
+            not isinstance(one, (Instance, Dictionary, Unknown)) for one in known
         ):
             return True
         is_near = frame.function or receiver in self.building or self.environment.reaches(function)

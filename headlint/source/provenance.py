@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable
 
+from headlint.readers.python_syntax import walk
 from headlint.source import config_uses, names, records, sizes
 from headlint.source.events import Naming
 from headlint.source.execution import Execution
@@ -52,7 +53,7 @@ def tested_names(test: ast.expr) -> tuple[str, ...]:
         parts = [test.left, *test.comparators]
     else:
         return ()
-    texts = [one.value for part in parts for one in ast.walk(part) if isinstance(one, ast.Constant)]
+    texts = [one.value for part in parts for one in walk(part) if isinstance(one, ast.Constant)]
     return tuple(text for text in texts if isinstance(text, str) and names.stream_of(text))
 
 
@@ -60,7 +61,7 @@ def new_mapping(run: Execution, table: Dictionary, at: At) -> Dictionary:
     """Note a dict that code writes out. One with a head count becomes a record."""
     run.created(table.entries, table.written, vars(table))
     for key, place in table.written.items():
-        if isinstance(table.entries.get(key), Size | Items):
+        if isinstance(table.entries.get(key), (Size, Items)):
             run.log.namings.append(Naming(key, table.entries[key], place.value))
     if any(names.role_of(key) in ("heads", "kv_heads") for key in table.entries):
         records.of_mapping(run, table, at)
@@ -99,7 +100,7 @@ def forgotten(run: Execution, record: Record | None, key: str) -> None:
 
 def is_binding(value: Value) -> bool:
     """Return whether it is a config that the code is tried with, as opposed to one that it builds."""
-    record = value.record if isinstance(value, Instance | Dictionary) else None
+    record = value.record if isinstance(value, (Instance, Dictionary)) else None
     # A subclass of a library's config calls inherited methods, such as validators, while it is built.
     bases = record.cls.foreign_bases if record and record.cls else ()
     if any(base.startswith("transformers.") and names.is_config_class(base) for base in bases):
@@ -113,7 +114,7 @@ def is_informative(run: Execution, value: Value | Gap, depth: int = 0) -> bool:
         return (sizes.whole(value) or 0) > 1 or bool(value.parts)
     if isinstance(value, Tensor):
         return value.trace[1:] != _NO_PAST or any(size.value for size in ops.as_tensor(value).dims)
-    if isinstance(value, Instance | Dictionary):
+    if isinstance(value, (Instance, Dictionary)):
         if value.record and (value.record.family or records.has_heads(value.record)):
             return True
         return isinstance(value, Instance) and bool(value.cls and run.environment.holds_geometry(value.cls))
@@ -166,7 +167,7 @@ def shows_defaults(call: Arguments, record: Record) -> bool:
     if isinstance(call.at.node, ast.ClassDef):
         return True
     numbers = [*call.positional, *(value for key, value in call.named.items() if names.role_of(key))]
-    return record.kind == "call" and not any(isinstance(one, Size | Unknown) for one in numbers)
+    return record.kind == "call" and not any(isinstance(one, (Size, Unknown)) for one in numbers)
 
 
 def unsupplied(name: str, call: Arguments) -> Value:
@@ -189,13 +190,15 @@ def unknown_call(run: Execution, callee: Value, call: Arguments) -> Value:
     config_uses.called(run, callee, name, call)
     # A callee that is also given the config can look up a better number itself.
     holders = (getattr(one, "stands_for", None) or one for one in values)
-    if not any(isinstance(one, Instance | Dictionary) and one.record and one.record.block for one in holders):
+    if not any(
+        isinstance(one, (Instance, Dictionary)) and one.record and one.record.block for one in holders
+    ):
         for value in values:
             run.use(value)
             run.hand_over(value, call.at)
     run.log.operands += [one for one in values if isinstance(one, Size)]
     for key, value in call.named.items():
-        if isinstance(value, Size | Items) and (written := call.written(key)):
+        if isinstance(value, (Size, Items)) and (written := call.written(key)):
             run.log.namings.append(Naming(key, value, written.value))
     if name[:1].isupper() and any(names.role_of(key) == "heads" for key in call.named):
         record = Record("foreign", f"`{name}`", records.label(call.at, name), call.at, open=True)

@@ -102,9 +102,9 @@ def within(value: object, depth: int = 0) -> list[Record]:
     """Return the records that a value is, holds or came through."""
     if isinstance(value, Size):
         return [one.record for one in sizes.history(value) if one.record]
-    own = [value.record] if isinstance(value, Dictionary | Instance) and value.record else []
+    own = [value.record] if isinstance(value, (Dictionary, Instance)) and value.record else []
     parts: Iterable[object] = value.items if isinstance(value, Items) else ()
-    if isinstance(value, Dictionary | Instance):
+    if isinstance(value, (Dictionary, Instance)):
         parts = (value.entries if isinstance(value, Dictionary) else value.fields).values()
     return own + [record for part in parts if depth < 2 for record in within(part, depth + 1)]
 

@@ -56,7 +56,7 @@ def _has_attention(environment: Environment, run: Machine, module: Module) -> bo
     for value in module.variables.values():
         found = run.looked_up(value)
         if (
-            not isinstance(found, Class | Function)
+            not isinstance(found, (Class, Function))
             or found.frame.module.is_stub
             or not environment.holds_geometry(found)
         ):

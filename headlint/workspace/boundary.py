@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
+
+from headlint.core.settings import SETTINGS_FILE
 
 # Outside the project only these are read: configs, weights, and the Hub cache's names for its snapshots.
 MODEL_FILE = re.compile(r"\.(?:json|safetensors|gguf)\Z|/models--[^/]+/refs/")
-_PROJECT_FILES = (".headlint.yaml", "pyproject.toml", "setup.py", "requirements.txt")
+_PROJECT_FILES = (SETTINGS_FILE, "pyproject.toml", "setup.py", "requirements.txt")
 # The files of a snapshot in the Hub cache are links to blobs elsewhere in that cache.
 _SNAPSHOT = re.compile(r"(.*/)models--[^/]+/snapshots/")
 
@@ -39,6 +41,10 @@ class Boundary:
             if real != path:
                 self._aliases.setdefault(real, set()).add(path)
         return self._reals[path]
+
+    def is_link(self, folder: str, name: str) -> bool:
+        path, direct = (os.path.join(one, name) for one in (folder, self.real(folder)))  # noqa: PTH118
+        return self.real(path) != direct
 
     def with_aliases(self, paths: Iterable[str]) -> set[str]:
         """Return these real paths with each other name that `real` has met for them."""
@@ -88,6 +94,12 @@ def root_of(folder: Path) -> Path | None:
 
 def real_path(disk: Path) -> Path:
     return Path(os.path.realpath(disk))
+
+
+@lru_cache(maxsize=1 << 15)
+def shared(path: Path | str) -> Path:
+    """Return one object for all equal paths. It works out its hash once, and look-ups need not compare."""
+    return path if isinstance(path, Path) else shared(Path(path))
 
 
 def is_repository(folder: Path) -> bool:

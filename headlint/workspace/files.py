@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from headlint.core.errors import Unreadable
 from headlint.workspace import record as records
 from headlint.workspace.answers import Gatherer
-from headlint.workspace.boundary import Boundary
+from headlint.workspace.boundary import Boundary, shared
 from headlint.workspace.boundary import real_path as real_path
 from headlint.workspace.boundary import root_of as root_of
 from headlint.workspace.memo import Call, Memo, Remembered
@@ -35,6 +35,8 @@ class Workspace:
     def __init__(self, mounts: Mapping[Path, Store] | None = None) -> None:
         self.view = View(mounts or {}, Boundary())
         self.summaries = Summaries()
+        # Those of unsaved text are kept apart, so that trying many edits does not drop the saved file's.
+        self._drafts = Summaries()
         self._lister: Lister = _all_under
         self._parent: Workspace | None = None
         self._forget()
@@ -238,15 +240,15 @@ class Workspace:
             case "summary":
                 return self._summary(detail, path).digest
             case "entry":
-                return (view.listing(Path(path)) or {}).get(detail)
+                return (view.listing(shared(path)) or {}).get(detail)
             case "listing":
-                return view.listing_digest(Path(path))
+                return view.listing_digest(shared(path))
             case "files":
-                return self._listed(Path(path))[1]
+                return self._listed(shared(path))[1]
             case "folder":
-                return view.listing(Path(path)) is not None if detail else view.is_folder(Path(path))
+                return view.listing(shared(path)) is not None if detail else view.is_folder(shared(path))
         tests = {"size": view.size, "file": view.is_file, "inside": view.inside, "tracked": view.is_tracked}
-        return tests[kind](Path(path))
+        return tests[kind](shared(path))
 
     def _note(self, kind: Kind, disk: Path, detail: int | str, outcome: Outcome) -> Outcome:
         if self._open:
@@ -306,14 +308,15 @@ class Workspace:
 
     def _summary(self, name: str, path: str, function: Callable[..., object] | None = None) -> StoredSummary:
         content = self.view.digest(path, _MOST_SUMMARISED_BYTES)
-        if found := self.summaries.find(name, path, content):
+        if found := self.summaries.find(name, path, content) or self._drafts.find(name, path, content):
             return found
         with self.unrecorded(), self.recording() as record:
             data = (function or records.function_named(name))(self, Path(path))
         made = StoredSummary(json.dumps(data, separators=(",", ":")))
         # A file that was saved meanwhile must not leave its new summary under its old content.
         if all(self.agrees(read) for one in record.walk() for read in one.reads.get(path, ())):
-            self.summaries.add((name, path, content, made.text))
+            kept = self._drafts if self.view.is_edited(path) else self.summaries
+            kept.add((name, path, content, made.text))
         return made
 
     def _listed(self, root: Path) -> tuple[Sequence[Path], str]:

@@ -8,12 +8,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from headlint.core.errors import Unreadable
+from headlint.workspace.boundary import shared
 from headlint.workspace.files import Workspace
 
 _MOST_BYTES = 64 << 20
 _ONLY_WORDS = bytes(byte if byte > 127 or f"_{byte:c}".isidentifier() else 32 for byte in range(256))
-# A path works out its hash and its text once, so it is worth sharing.
-_path = lru_cache(maxsize=1 << 14)(Path)
 
 
 def python_files(workspace: Workspace, root: Path) -> list[Path]:
@@ -27,7 +26,7 @@ def mentioning(
 
     With `whole` off, a word may be part of a longer one.
     """
-    return [*map(_path, workspace.ask(_mentioning, root, text, whole, tests))]
+    return [*map(shared, workspace.ask(_mentioning, root, text, whole, tests))]
 
 
 def mentions(workspace: Workspace, disk: Path, text: str) -> bool:

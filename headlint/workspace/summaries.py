@@ -13,7 +13,7 @@ from headlint.workspace.record import digest_of
 if TYPE_CHECKING:
     from headlint.workspace.exchange import Exchange
 
-# A file is met as it is saved, as it was at the base revision, and with an edit that is being tried.
+# A file is met as it is saved, as it was at the base revision, and as it is on another branch.
 _MOST_VERSIONS = 3
 
 # The function, the path, the digest of the file's content, and the summary as JSON.

@@ -101,6 +101,9 @@ class View:
     def is_folder(self, disk: Path) -> bool:
         return self._store(disk).is_folder(disk) or (self.has_other_files and self.listing(disk) is not None)
 
+    def is_edited(self, path: str) -> bool:
+        return bool(self._edited(path))
+
     def is_mounted(self, disk: Path) -> bool:
         return self._store(disk) is not _DISK
 

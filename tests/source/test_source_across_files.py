@@ -53,6 +53,9 @@ def test_each_run_of_a_sweep_is_judged(project):
     write(project, {"layer.py": LAYER, "train.py": parser, "main.yaml": config})
     project.write("run.sh", "python train.py -m model.n_heads=2,6,8\n")
     assert [(one["rule"], one["column"]) for one in project.loud()] == [("uneven-head-split", 36)]
+    many = ",".join(map(str, range(15)))
+    project.write("run.sh", f"python train.py -m model.n_heads=2,6,8 seed={many} fold={many}\n")
+    assert [(one["rule"], one["column"]) for one in project.loud()] == [("uneven-head-split", 36)]
     project.write("run.sh", "python -m train model.n_heads=2,6,8\n")
     assert project.loud() == []
 

@@ -23,6 +23,7 @@ from headlint.fixes import effect
 from headlint.fixes.edits import Uneditable, clash, composed, constant_set_by
 from headlint.fixes.keys import edits_for
 from headlint.geometry.attention import Attention, Quantity
+from headlint.geometry.spellings import CORE_ROLES
 
 # For one document: proposals tried, and geometries judged in trying them.
 _TRIALS = 200
@@ -238,7 +239,7 @@ class _Search:
     def _just_edited(self, attention: Attention) -> Iterator[tuple[KeyPath, int | None]]:
         """Yield each key that differs from the base revision, with the value that it had there."""
         before = self._checker.context.before(attention)
-        for role in ("width", "heads", "kv_heads", "head_dim", "layers") if before else ():
+        for role in CORE_ROLES if before else ():
             now, then = getattr(attention, role), getattr(before and before.attention, role, None)
             if now and now.written and not (then and then.written and then.value == now.value):
                 yield now.key.path, then and then.value

@@ -6,9 +6,8 @@ from headlint.core.document import Document, Repair
 from headlint.core.errors import Unreadable
 from headlint.engine.context import Context
 from headlint.geometry.attention import Attention, Origin, Quantity
+from headlint.geometry.spellings import CORE_ROLES
 from headlint.weights.files import saved_weights
-
-_ROLES = ("width", "heads", "kv_heads", "head_dim", "layers")
 
 
 def contradicts_weights(context: Context, original: Document, changed: Document) -> bool:
@@ -76,7 +75,7 @@ def _contradicts(context: Context, old: Attention, new: Attention) -> bool:
 def _takes_ignored_values(old: Attention, new: Attention) -> bool:
     """Return whether each number that changes was in the file already, under a key that nothing read."""
     stated = [(one.role, one.key.value) for one in old.entries if one.trouble == "ignored"]
-    pairs = {role: (getattr(old, role), getattr(new, role)) for role in _ROLES}
+    pairs = {role: (getattr(old, role), getattr(new, role)) for role in CORE_ROLES}
     changed = [(role, now) for role, (was, now) in pairs.items() if _value(was) != _value(now)]
     return all(now and (now.origin is Origin.DERIVED or (role, now.value) in stated) for role, now in changed)
 

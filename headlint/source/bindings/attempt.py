@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 from headlint.core.document import KeyPath
 from headlint.core.errors import Unreadable
 from headlint.geometry.joined import Built, Request, value_at
+from headlint.readers.python_syntax import walk
 from headlint.source import records, sizes
 from headlint.source.bindings import entry_points
 from headlint.source.bindings.environment import Environment
@@ -73,13 +74,13 @@ class _Environment(Environment):
         """Return what tells one layer from another, or None if the wanted numbers cannot get to it."""
         items = [item for one in given for item in (one.items if isinstance(one, Items) else [one])]
         numbers = [one for one in items if isinstance(one, Size) and type(one.value) is int]
-        holders = [one for one in items if isinstance(one, Dictionary | Instance)]
+        holders = [one for one in items if isinstance(one, (Dictionary, Instance))]
         reached = self.wanted.intersection(sizes.history(*numbers))
         if not reached and not any(
             one.kind == "saved" for holder in holders for one in records.within(holder)
         ):
             return None
-        words = (one for one in items if isinstance(one, str | bool))
+        words = (one for one in items if isinstance(one, (str, bool)))
         blocks = (one.record for one in holders if one.record and (one.record.kind == "saved" or not reached))
         return cls.node, frozenset(reached), *(one.value for one in numbers), *words, *blocks
 
@@ -203,7 +204,7 @@ class Attempt:
         return 0 < len(rest) <= 2 and not any(workspace.ask(keys.is_mentioned, root, key) for key in rest)
 
     def _enter(self, run: Execution, entry: Value) -> None:
-        if not isinstance(entry, Class | Function):
+        if not isinstance(entry, (Class, Function)):
             return
         match, at = self._match, At(entry.frame, entry.node)
         if not match.root:
@@ -270,8 +271,8 @@ class Attempt:
         def supply(value: Value) -> Value:
             return block if self._records.isdisjoint(records.within(value)) else value
 
-        for node in (node for tree in trees for node in ast.walk(tree)):
-            if isinstance(node, ast.Name | ast.Attribute) and keys.chain(node) == (self._match.root,):
+        for node in (node for tree in trees for node in walk(tree)):
+            if isinstance(node, (ast.Name, ast.Attribute)) and keys.chain(node) == (self._match.root,):
                 run.pins[node] = supply
 
     def _block(self, run: Execution, path: KeyPath, holder: Match | None) -> Value:
@@ -284,7 +285,7 @@ class Attempt:
                 return self._called(run, cls, holder)
         if isinstance(data, bool | str | None):
             return data
-        if isinstance(data, int | float) and abs(data) < 2**63:
+        if isinstance(data, (int, float)) and abs(data) < 2**63:
             self._supplied[size := Size(data)] = path
             wanted = self._request.path
             if path[: len(wanted)] == wanted or not self._reads_heads:
@@ -326,5 +327,5 @@ def _other_keys(run: Execution, cls: Class) -> Literal["ignored", "refused"] | N
         return None
     if not node.args.kwarg:
         return "refused"
-    used = {getattr(one, "id", None) or getattr(one, "attr", None) for one in ast.walk(node)}
+    used = {getattr(one, "id", None) or getattr(one, "attr", None) for one in walk(node)}
     return None if used & {node.args.kwarg.arg, "save_hyperparameters", "locals"} else "ignored"

@@ -41,7 +41,7 @@ def saved(block: Key, models: Models, name: str = "", release: str | None = None
 def _value(value: object) -> Value:
     if isinstance(value, bool | str | None):
         return value
-    if isinstance(value, int | float):
+    if isinstance(value, (int, float)):
         return Size(value) if abs(value) < 2**63 else Unknown()
     if isinstance(value, list):
         return Items(tuple(map(_value, value)) if len(value) <= _MOST_ITEMS else (Gap(),), "list")

@@ -200,7 +200,7 @@ def _annotated(run: Execution, annotation: ast.expr | None, parameter: str) -> I
         and annotation.value.isidentifier()
     ):
         annotation = ast.copy_location(ast.Name(annotation.value), annotation)
-    if isinstance(annotation, ast.BinOp | ast.Subscript):
+    if isinstance(annotation, (ast.BinOp, ast.Subscript)):
         is_optional = isinstance(annotation, ast.Subscript) and ast.unparse(annotation.value).endswith(
             "Optional"
         )
@@ -212,7 +212,7 @@ def _annotated(run: Execution, annotation: ast.expr | None, parameter: str) -> I
             else None
         )
         yield from _annotated(run, inner, parameter)
-    elif isinstance(annotation, ast.Name | ast.Attribute):
+    elif isinstance(annotation, (ast.Name, ast.Attribute)):
         name = annotation.id if isinstance(annotation, ast.Name) else annotation.attr
         is_local = isinstance(run.frame.module.variables.get(name), Class)
         if (

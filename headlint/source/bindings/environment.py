@@ -55,7 +55,7 @@ class Environment(Binding):
 
     def is_urgent(self, run: Execution, cls: Class, arguments: Arguments) -> bool:
         given = [*arguments.positional, *arguments.named.values()]
-        holders = [one.record for one in given if isinstance(one, Instance | Dictionary) and one.record]
+        holders = [one.record for one in given if isinstance(one, (Instance, Dictionary)) and one.record]
         numbers = [sizes.origin(one) for one in given if isinstance(one, Size)]
         is_given = any(map(records.has_heads, holders)) or any(map(_holds_numbers, given))
         bears_on_heads = (
@@ -70,7 +70,7 @@ class Environment(Binding):
             cls.node,
             *((one.value, one.at and one.at.node) for one in numbers if one.at or not holders),
             *((one.block or (one.at and one.at.node), len(one.changed)) for one in holders),
-            *(one for one in given if isinstance(one, str | bool)),
+            *(one for one in given if isinstance(one, (str, bool))),
         )
         # A run builds one of several equal layers. The others wait until they are used.
         run.entries[signature, run.undecided] = count = run.entries.get((signature, run.undecided), 0) + 1
@@ -106,7 +106,7 @@ def _holds_numbers(value: Value) -> bool:
     held: Iterable[Value] = [value]
     if isinstance(value, Instance) and value.pending:
         held = value.pending.call.values
-    elif isinstance(value, Instance | Dictionary) and value.record:
+    elif isinstance(value, (Instance, Dictionary)) and value.record:
         held = value.record.given.values()
     return any(isinstance(one, Size) and one.value for one in held)
 

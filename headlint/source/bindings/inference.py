@@ -134,7 +134,7 @@ def _class_in_reach(binding: Binding, run: Execution, hint: str) -> Value:
     receiver, module = run.frame.receiver, run.frame.module
     if isinstance(receiver, Instance) and receiver.cls:
         own = objects.member(run, receiver.cls, "config_class")
-        if own is not UNSET and isinstance(own := run.looked_up(own), Class | Imported):
+        if own is not UNSET and isinstance(own := run.looked_up(own), (Class, Imported)):
             return own
         module = receiver.cls.frame.module
     named = binding.project.workspace.derived(_config_classes, module.disk) if not module.is_stub else ()

@@ -11,6 +11,7 @@ from typing import Any
 from headlint.core.errors import Unreadable
 from headlint.geometry import table
 from headlint.geometry.spellings import IN_CODE, LATENT_ROLES
+from headlint.readers.python_syntax import children, walk
 from headlint.source.index import callers, summary
 from headlint.source.libraries import transformers
 from headlint.source.syntax import sources
@@ -47,11 +48,11 @@ def _choices(workspace: Workspace, disk: Path) -> dict[str, dict[str, Types]]:
     chosen: dict[str, Types] = {}
     registered: dict[str, Types] = {}
     for scope, node, types in _walk(workspace, disk):
-        if isinstance(node, ast.Name | ast.Attribute):
+        if isinstance(node, (ast.Name, ast.Attribute)):
             key = f"{scope}:{node.id if isinstance(node, ast.Name) else node.attr}"
             known = chosen.get(key, [])
             chosen[key] = None if types is None or known is None else sorted({*known, *types})
-        elif isinstance(node, ast.ClassDef | Definition) and scope.endswith(node.name):
+        elif isinstance(node, (ast.ClassDef, Definition)) and scope.endswith(node.name):
             calls = [one for one in node.decorator_list if isinstance(one, ast.Call)]
             given = [one for call in calls for one in (*call.args, *(key.value for key in call.keywords))]
             registered[scope] = sorted({name for one in given for name in _models_in(one)})
@@ -80,23 +81,23 @@ def _walk(workspace: Workspace, disk: Path) -> Iterator[tuple[str, ast.AST, Type
     while pending:
         scope, node, types = pending.pop()
         if (
-            isinstance(node, ast.ClassDef | Definition)
+            isinstance(node, (ast.ClassDef, Definition))
             and (inner := f"{scope}.{node.name}".lstrip(".")) in known
         ):
             scope = inner
         yield scope, node, types
         selected = dict(_selected(node))
-        pending += ((scope, child, selected.get(child) or types) for child in ast.iter_child_nodes(node))
+        pending += ((scope, child, selected.get(child) or types) for child in children(node))
 
 
 def _selected(node: ast.AST) -> Iterator[tuple[ast.AST, list[str]]]:
     """Yield the children that only some models get to."""
-    if isinstance(node, ast.If | ast.IfExp) and (types := _tested(node.test)):
+    if isinstance(node, (ast.If, ast.IfExp)) and (types := _tested(node.test)):
         yield from ((one, types) for one in (node.body if isinstance(node, ast.If) else [node.body]))
-    elif isinstance(node, ast.ClassDef | Definition) and _needs_latent_sizes(node):
+    elif isinstance(node, (ast.ClassDef, Definition)) and _needs_latent_sizes(node):
         yield from ((one, _LATENT) for one in node.body)
     elif isinstance(node, ast.match_case):
-        types = [name for one in ast.walk(node.pattern) for name in _models_in(one)]
+        types = [name for one in walk(node.pattern) for name in _models_in(one)]
         yield from ((one, types) for one in node.body)
     elif isinstance(node, ast.Dict) and any(map(_models_in, node.keys)):
         for key, value in zip(node.keys, node.values, strict=True):
@@ -114,7 +115,7 @@ def _needs_latent_sizes(node: ast.AST) -> bool:
             return key in _LATENT_KEYS
         case ast.If() | ast.IfExp() | ast.BoolOp() | ast.Compare() | ast.Try() | ast.Match():
             return False
-    return any(map(_needs_latent_sizes, ast.iter_child_nodes(node)))
+    return any(map(_needs_latent_sizes, children(node)))
 
 
 def _tested(test: ast.expr) -> list[str]:
@@ -127,7 +128,7 @@ def _tested(test: ast.expr) -> list[str]:
             )
         case ast.Compare(left, [ast.Eq() | ast.In()], [right]):
             is_sure = not {"model_type", "architectures"}.isdisjoint(
-                getattr(one, "attr", None) or getattr(one, "id", None) for one in ast.walk(test)
+                getattr(one, "attr", None) or getattr(one, "id", None) for one in walk(test)
             )
             return _models_in(left, is_sure=is_sure) + _models_in(right, is_sure=is_sure)
         case ast.Call(ast.Name("isinstance"), [_, classes]):
@@ -137,7 +138,7 @@ def _tested(test: ast.expr) -> list[str]:
 
 def _models_in(node: ast.AST | None, *, is_sure: bool = False) -> list[str]:
     """Return the model types that text or a class of transformers names. If `is_sure`, any text is one."""
-    if isinstance(node, ast.Tuple | ast.List | ast.Set):
+    if isinstance(node, (ast.Tuple, ast.List, ast.Set)):
         each = [_models_in(one) for one in node.elts]
         return [name for one in node.elts for name in _models_in(one, is_sure=is_sure or any(each))]
     text = node.value if isinstance(node, ast.Constant) else None

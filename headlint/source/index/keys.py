@@ -74,8 +74,8 @@ def _consumers_in(workspace: Workspace, disk: Path) -> dict[str, list[Consumer]]
 
 def _summary(workspace: Workspace, disk: Path) -> list[Any]:
     body = [node for piece in sources.read(workspace, disk).pieces for node in piece.tree.body]
-    defined = [node for node in body if isinstance(node, ast.ClassDef | Definition)]
-    rest = [("", node) for node in body if not isinstance(node, ast.ClassDef | Definition)]
+    defined = [node for node in body if isinstance(node, (ast.ClassDef, Definition))]
+    rest = [("", node) for node in body if not isinstance(node, (ast.ClassDef, Definition))]
     return [*((one.name, _parameters(one), *_keys(_scopes(one))) for one in defined), ("", [], *_keys(rest))]
 
 
@@ -141,7 +141,7 @@ def _is_computed(value: ast.expr, key: str) -> bool:
     if isinstance(value, ast.Call) and len(value.args) == 1 and not chain(value):
         value = value.args[0]
     passed = chain(value)[-1:]
-    is_literal = isinstance(value, ast.Constant | ast.List | ast.Tuple)
+    is_literal = isinstance(value, (ast.Constant, ast.List, ast.Tuple))
     return not is_literal and not any(one.lower().endswith(key.lower()) for one in passed)
 
 

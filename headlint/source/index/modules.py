@@ -12,6 +12,7 @@ from headlint.source import libraries
 from headlint.source.index import summary
 from headlint.source.syntax import parsing
 from headlint.workspace import search
+from headlint.workspace.boundary import shared
 from headlint.workspace.files import Workspace
 
 # A definition's file, and its name in that file's summary.
@@ -25,8 +26,7 @@ _OF_TRANSFORMERS = re.compile(r"\.\.\.(?:configuration_utils|modeling_(?:utils|l
 
 @lru_cache(maxsize=1 << 14)
 def folder_of(disk: Path) -> Path:
-    """A path works out its hash once, so sharing one object speeds up every look-up by folder."""
-    return disk.parent
+    return shared(disk.parent)
 
 
 def find(workspace: Workspace, path: str, folder: Path) -> Path | None:
@@ -42,8 +42,8 @@ def _find(workspace: Workspace, path: str, folder: Path) -> Path | None:
             continue
         base = root.joinpath(*parts)
         for disk in (base / "__init__.py", base.parent / f"{base.name}.py")[: 1 + bool(parts)]:
-            if disk.name in workspace.names(disk.parent):
-                return disk
+            if disk.name in workspace.names(folder_of(disk)):
+                return shared(disk)
     return None
 
 
@@ -53,7 +53,7 @@ def namespace_package(workspace: Workspace, path: str, importer: Path) -> Path |
     uses = {use for listed in found["uses"].values() for use in listed if "." in use}
     for full in sorted(one for use in uses for one in summary.imported_as(use, found["imports"])):
         inner = full[len(path) + 1 :].partition(".")[0] if full.startswith(f"{path}.") else ""
-        if inner and (disk := find(workspace, f"{path}.{inner}", importer.parent)):
+        if inner and (disk := find(workspace, f"{path}.{inner}", folder_of(importer))):
             return disk.parents[disk.name == "__init__.py"]
         if inner and (deeper := workspace.derived(namespace_package, f"{path}.{inner}", importer)):
             return deeper.parent
@@ -67,13 +67,13 @@ def _search_path(workspace: Workspace, path: str, folder: Path) -> Sequence[Path
 
 
 def _package(workspace: Workspace, folder: Path, dots: int) -> Sequence[Path]:
-    return [folder] if dots == 1 else folder.parents[dots - 2 : dots - 1]
+    return [folder] if dots == 1 else [*map(shared, folder.parents[dots - 2 : dots - 1])]
 
 
 def _roots(workspace: Workspace, folder: Path) -> list[Path]:
     """Scripts are started from many folders, so an absolute import is looked for in each one above."""
     found: list[Path] = []
-    for root in (folder, *folder.parents[:_MOST_PARENTS]):
+    for root in map(shared, (folder, *folder.parents[:_MOST_PARENTS])):
         listed = workspace.names(root)
         found += (root, root / "src") if "src" in listed else (root,)
         if ".git" in listed:
@@ -180,7 +180,7 @@ def imports_file(workspace: Workspace, importer: Path, disk: Path) -> bool:
     # After `import a.b`, the name `a` is bound, and the module shows in uses such as `a.b.c`.
     uses = {use for listed in found["uses"].values() for use in listed}
     paths += (path for use in uses for path in summary.imported_as(use, found["imports"]))
-    return any(find(workspace, one, importer.parent) == disk for path in paths for one in _prefixes(path))
+    return any(find(workspace, one, folder_of(importer)) == disk for path in paths for one in _prefixes(path))
 
 
 def _prefixes(path: str) -> Iterator[str]:

@@ -12,6 +12,7 @@ from typing import Any, TypedDict
 
 from headlint.core.errors import Unreadable
 from headlint.launch.calls import is_launcher
+from headlint.readers.python_syntax import walk
 from headlint.source.index import marks
 from headlint.source.syntax import deferred, sources
 from headlint.source.syntax.pieces import Definition, kept_on_node
@@ -112,7 +113,7 @@ def _scanned(node: ast.AST) -> _Scope:
 
 def _scan_module(body: Sequence[ast.stmt], scopes: dict[str, _Scope], summary: Summary) -> None:
     for node in body:
-        if isinstance(node, ast.ClassDef | Definition):
+        if isinstance(node, (ast.ClassDef, Definition)):
             scopes[node.name].marks &= ~marks.VARIABLE
         if isinstance(node, ast.ClassDef):
             scopes[node.name].scan([*node.bases, *node.keywords, *node.decorator_list], summary)
@@ -221,7 +222,7 @@ class _Scope:
         own = {one.arg for one in (*spec.posonlyargs, *spec.args, *spec.kwonlyargs)}
         own |= {one.targets[0].id for one in assigned if isinstance(one.targets[0], ast.Name)}
         outer = (*spec.defaults, *filter(None, spec.kw_defaults), *node.decorator_list)
-        shared = {getattr(one, "id", "") for part in outer for one in ast.walk(part)}
+        shared = {getattr(one, "id", "") for part in outer for one in walk(part)}
         self.local = own - shared - self.declared
 
     def _note(self, node: ast.AST, summary: Summary) -> None:

@@ -31,14 +31,14 @@ from headlint.source.values import (
 
 def truth(run: Execution, value: Value) -> bool | None:
     """Return whether the value counts as true, or None if that is not known."""
-    if value is None or isinstance(value, bool | str):
+    if value is None or isinstance(value, (bool, str)):
         return bool(value)
     if isinstance(value, Size):
         found = sizes.number(value)
         if found is not None:
             run.compared.append(value)
         return None if found is None else bool(found)
-    if isinstance(value, Items | Dictionary):
+    if isinstance(value, (Items, Dictionary)):
         if isinstance(value, Dictionary) and value.is_bag and not value.entries:
             return None
         if isinstance(value, Items) and value.kind == "iterator":
@@ -52,7 +52,7 @@ def truth(run: Execution, value: Value) -> bool | None:
         return True if answer is UNSET else truth(run, answer)
     if isinstance(value, Partial) and value.positional and isinstance(value.positional[0], Unknown):
         return None  # `args.half` was taken for a tensor's method, and may be a flag.
-    return None if isinstance(value, Unknown | Tensor | Imported) else not isinstance(value, Null)
+    return None if isinstance(value, (Unknown, Tensor, Imported)) else not isinstance(value, Null)
 
 
 def either(run: Execution, *ways: Callable[[], Flow], narrows: bool = False) -> Flow:

@@ -122,7 +122,7 @@ def _enter(run: Execution, function: Function, call: Arguments, record: Record |
     first = call.positional[0] if call.positional else None
     is_method = function.owner and "staticmethod" not in function.decorators
     takes_self = bool(node.args.args) and node.args.args[0].arg == "self"
-    receiver = first if isinstance(first, Instance | Class) and (is_method or takes_self) else None
+    receiver = first if isinstance(first, (Instance, Class)) and (is_method or takes_self) else None
     outer = function.frame.outer if function.frame.is_class_body else function.frame
     frame = Frame(function.frame.module, piece, {}, function, receiver, outer, call.at)
     saved = run.frame, run.compared, run.guarded_by_config
@@ -225,7 +225,9 @@ def call_opaque(run: Execution, function: Function, call: Arguments) -> Value:
     """Call a function through a decorator that is not modelled, which may hand it other arguments."""
 
     def hidden(value: Value) -> Value:
-        return value if isinstance(value, Instance | Class) else Unknown(options=aliases.maybe(value).options)
+        return (
+            value if isinstance(value, (Instance, Class)) else Unknown(options=aliases.maybe(value).options)
+        )
 
     named = {key: hidden(value) for key, value in call.named.items()}
     inner = Arguments(call.at, [*map(hidden, call.positional)], named, rest="open")

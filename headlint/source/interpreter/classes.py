@@ -88,7 +88,7 @@ def make(run: Execution, cls: Class) -> Value:
     made: Value = cls
     for decorator in decorators[::-1]:
         result = applied(run, decorator, made)
-        made = result if isinstance(result, Class | Function | Instance | Partial) else made
+        made = result if isinstance(result, (Class, Function, Instance, Partial)) else made
     return made
 
 
@@ -109,7 +109,7 @@ def _customise(run: Execution, cls: Class, keywords: Scope) -> None:
     at, metaclass = run.at(cls.node), keywords.pop("metaclass", None)
     hooked = (one for one in cls.lineage[1:] if "<metaclass>" in one.members)
     metaclass = metaclass or next((one.members["<metaclass>"] for one in hooked), None)
-    if isinstance(metaclass, Class | Unknown):
+    if isinstance(metaclass, (Class, Unknown)):
         cls.members["<metaclass>"] = metaclass
         for name in data_members(cls):
             run.store(cls.members, name, Unknown(name))
@@ -148,7 +148,7 @@ def data_members(cls: Class) -> list[str]:
     """Return the names of the attributes that are not methods or classes."""
     members = {name: value for one in cls.lineage[::-1] for name, value in one.members.items()}
     return [
-        name for name, one in members.items() if not isinstance(one, Function | Class) and name[:2] != "__"
+        name for name, one in members.items() if not isinstance(one, (Function, Class)) and name[:2] != "__"
     ]
 
 
@@ -190,14 +190,19 @@ def intercepts_store(run: Execution, cls: Class, name: str) -> bool:
 def fields(cls: Class) -> dict[str, tuple[Class, ast.AnnAssign]]:
     """Return the annotated names of a prepared class, in the order in which a dataclass takes them."""
     decorated = [one for one in cls.lineage if is_data_class(one)]
-    return {
-        node.target.id: (one, node)
-        for one in (decorated if decorated and not cls.foreign_bases else cls.lineage)[::-1]
-        for node in one.node.body
+    owners = decorated if decorated and not cls.foreign_bases else cls.lineage
+    return {name: (one, node) for one in owners[::-1] for name, node in _declared(one.node)}
+
+
+@kept_on_node
+def _declared(cls: ast.ClassDef) -> list[tuple[str, ast.AnnAssign]]:
+    return [
+        (node.target.id, node)
+        for node in cls.body
         if isinstance(node, ast.AnnAssign)
         and isinstance(node.target, ast.Name)
         and annotation_of(node) not in ("ClassVar", "KW_ONLY")
-    }
+    ]
 
 
 @kept_on_node

@@ -55,7 +55,7 @@ def forget(run: Execution, owner: Value, key: Value = EVERY, new: Sequence[Value
     else:
         cls = owner.cls if isinstance(owner, Instance) and not owner.is_lost else None
         inherited = classes.data_members(cls) if cls else []
-        is_code = Function | Class | Imported | Module if isinstance(owner, Module | Class) else ()
+        is_code = Function | Class | Imported | Module if isinstance(owner, (Module, Class)) else ()
         own = [name for name, one in place.items() if not isinstance(one, is_code)]
         keys = [name for name in dict.fromkeys([*own, *inherited]) if _may_be(key, name)]
         if isinstance(owner, Dictionary):
@@ -68,7 +68,7 @@ def forget(run: Execution, owner: Value, key: Value = EVERY, new: Sequence[Value
             continue
         value = aliases.maybe(place.get(name), *new)
         is_set = name in place and not aliases.is_optional(place[name])
-        is_variable = isinstance(owner, Module) or (is_set and isinstance(owner, Instance | Class))
+        is_variable = isinstance(owner, Module) or (is_set and isinstance(owner, (Instance, Class)))
         run.mutate(place, name, value if is_variable else aliases.one_of(value, UNSET))
         provenance.forgotten(run, getattr(owner, "record", None), name)
 
@@ -88,7 +88,7 @@ def forget_variables(run: Execution, frame: Frame | None, names: Iterable[str] |
     """Forget all that code with access to these frames, as by `exec`, could change."""
     while frame:
         chosen = list(frame.variables if names is None else frame.variables.keys() & set(names))
-        data = [name for name in chosen if not isinstance(frame.variables[name], Function | Imported)]
+        data = [name for name in chosen if not isinstance(frame.variables[name], (Function, Imported))]
         escape(run, [frame.variables[name] for name in data], is_thorough=True)
         for name in data:
             if not isinstance(frame.variables[name], Class) and not name.startswith("__"):

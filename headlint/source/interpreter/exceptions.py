@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
+from headlint.readers.python_syntax import walk
 from headlint.source import aliases, records, sequences
 from headlint.source.execution import SIZE_ERRORS, Execution, Flow, Thrown, Write, kinds_of
 from headlint.source.interpreter import classes, effects, summaries
@@ -35,7 +36,7 @@ def names_of(value: Value) -> frozenset[str] | None:
     found = [
         one.name if isinstance(one, Class) else one.path.rpartition(".")[2]
         for one in kinds
-        if isinstance(one, Class | Imported)
+        if isinstance(one, (Class, Imported))
     ]
     return frozenset(found) if len(found) == len(kinds) else None
 
@@ -198,7 +199,7 @@ def follow_with(run: Execution, node: ast.With, index: int = 0) -> Flow:
     swallowed = manager.swallows if isinstance(manager, Unknown) else frozenset()
     if summaries.last_name(item.context_expr) in _EXPECTS_FAILURE:
         swallowed = EVERYTHING
-        for inner in ast.walk(node):
+        for inner in walk(node):
             if isinstance(inner, ast.Name):
                 run.log.excused.update(records.within(evaluate(run, inner)))
     if isinstance(manager, Instance):
@@ -208,7 +209,7 @@ def follow_with(run: Execution, node: ast.With, index: int = 0) -> Flow:
         effects.escape(run, [manager])
         swallowed |= EVERYTHING if any(type(one) is Instance for one in manager.options) else swallowed
     if item.optional_vars:
-        is_known = value is not UNSET and isinstance(manager, Instance | Unknown | str)
+        is_known = value is not UNSET and isinstance(manager, (Instance, Unknown, str))
         run.assign(item.optional_vars, value if is_known else aliases.maybe(manager))
     return guarded(run, body, [Handler(swallowed, lambda: None)], lambda: None) if swallowed else body()
 

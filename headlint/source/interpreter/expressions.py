@@ -59,7 +59,7 @@ def _is_risky(value: Value) -> bool:
     """Return whether making or using it may raise an exception that is not modelled."""
     if isinstance(value, Imported):
         return not value.path.startswith("builtins.")
-    return isinstance(value, Unknown | Tensor | Layer) or (isinstance(value, Size) and value.value is None)
+    return isinstance(value, (Unknown, Tensor, Layer)) or (isinstance(value, Size) and value.value is None)
 
 
 def _unknown(run: Execution, node: ast.expr) -> Value:
@@ -93,7 +93,7 @@ def _constant(run: Execution, node: ast.Constant) -> Value:
     if type(value) in (int, float):
         number: Any = value
         return Size(number, at=At(run.frame, node)) if abs(number) < 2**200 else sizes.symbol()
-    return value if value is None or value is ... or isinstance(value, str | bool) else Unknown()
+    return value if value is None or value is ... or isinstance(value, (str, bool)) else Unknown()
 
 
 def _name(run: Execution, node: ast.Name) -> Value:
@@ -398,7 +398,7 @@ def _formatted(run: Execution, node: ast.JoinedStr) -> Value:
     for part in node.values:
         value = evaluate(run, part.value if isinstance(part, ast.FormattedValue) else part)
         if isinstance(part, ast.FormattedValue):
-            run.show(value if isinstance(part.value, ast.Name | ast.BinOp) else None)
+            run.show(value if isinstance(part.value, (ast.Name, ast.BinOp)) else None)
             spec = evaluate(run, part.format_spec) if part.format_spec else ""
             if spec or part.conversion != -1 or not isinstance(value, Unknown):
                 convert = _CONVERSIONS.get(part.conversion, lambda same: same)

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+from headlint.readers.python_syntax import walk
 from headlint.source import aliases, sequences, sizes
 from headlint.source.events import Log
 from headlint.source.execution import Execution, Flow, Thrown
@@ -165,5 +166,5 @@ def _indexes(loop: ast.AST) -> bool:
     """Return whether the loop looks something up by its counter, as one over the stages of a model does."""
     targets = [one.target for one in getattr(loop, "generators", [loop])]
     counters = {one.id for one in targets if isinstance(one, ast.Name)}
-    keys = (one.slice for one in ast.walk(loop) if isinstance(one, ast.Subscript))
-    return any(getattr(part, "id", None) in counters for key in keys for part in ast.walk(key))
+    keys = (one.slice for one in walk(loop) if isinstance(one, ast.Subscript))
+    return any(getattr(part, "id", None) in counters for key in keys for part in walk(key))

@@ -113,7 +113,7 @@ def field(run: Execution, owner: Instance, name: str, at: At) -> Value:
     if owner.record:
         run.consult(owner.record, name)
     held, own = member(run, cls, name) if cls else UNSET, owner.fields.get(name, UNSET)
-    if owner.is_lost and not isinstance(held, Function | Class | Imported):
+    if owner.is_lost and not isinstance(held, (Function, Class, Imported)):
         held = UNSET
     if held is not UNSET and (own is UNSET or aliases.is_optional(own) or _overrides(run, held)):
         found = _bound(run, provenance.class_attribute(owner, name, held), owner, name, at)

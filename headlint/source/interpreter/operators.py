@@ -86,7 +86,9 @@ def binary(run: Execution, sign: str, left: Value, right: Value, at: At) -> Valu
     run.log.operands += operands
     run.log.divisions += [operands] if sign in ("//", "%", "/") else []
     found = sizes.compute(sign, *operands, at=at)
-    return found if isinstance(left, Size | bool) and isinstance(right, Size | bool) else Unknown(size=found)
+    return (
+        found if isinstance(left, (Size, bool)) and isinstance(right, (Size, bool)) else Unknown(size=found)
+    )
 
 
 def in_place(run: Execution, sign: str, left: Value, right: Value, at: At) -> Value:
@@ -105,7 +107,7 @@ def in_place(run: Execution, sign: str, left: Value, right: Value, at: At) -> Va
             left, "items", made.items if isinstance(made, Items) else (sequences.blurred(left.items + more),)
         )
     else:
-        changed = [one for one in aliases.targets(left) if isinstance(one, Items | Dictionary | Instance)]
+        changed = [one for one in aliases.targets(left) if isinstance(one, (Items, Dictionary, Instance))]
         for target in changed if isinstance(left, Unknown) else ():
             effects.forget(run, target, new=[aliases.part_of(right)])
         found = binary(run, sign, left, right, at)
@@ -115,7 +117,7 @@ def in_place(run: Execution, sign: str, left: Value, right: Value, at: At) -> Va
 
 def _with_text(sign: str, left: Value, right: Value, at: At) -> Value:
     if sign in ("+", "/"):
-        is_text = all(isinstance(one, str | Unknown) for one in (left, right))
+        is_text = all(isinstance(one, (str, Unknown)) for one in (left, right))
         return concatenated([left, "/", right] if sign == "/" else [left, right]) if is_text else Unknown()
     if sign == "%" and isinstance(left, str) and not WIDE_FORMAT.search(left):
         found = constants.folded(operator.mod, at, left, right)
@@ -184,7 +186,7 @@ def compare(run: Execution, test: ast.cmpop, left: Value, right: Value, at: At) 
 def identical(left: Value, right: Value) -> bool | None:
     """Return what `left is right` gives, or None if that is not known."""
     left, right = (None if isinstance(one, Null) else one for one in (left, right))
-    if left is right and not isinstance(left, str | Unknown):
+    if left is right and not isinstance(left, (str, Unknown)):
         return True
     for one, other in ((left, right), (right, left)):
         if isinstance(one, Unknown) and other is None:
@@ -193,11 +195,11 @@ def identical(left: Value, right: Value) -> bool | None:
             return False if is_computed or (is_object and Imported not in map(type, arms)) else None
     if isinstance(left, Imported) and isinstance(right, Imported) and left.path == right.path:
         return True
-    if isinstance(left, Unknown | Imported) or isinstance(right, Unknown | Imported):
+    if isinstance(left, (Unknown, Imported)) or isinstance(right, (Unknown, Imported)):
         return None
     if type(left) is not type(right) or isinstance(left, bool):
         return False
-    if isinstance(left, Size | str):
+    if isinstance(left, (Size, str)):
         return False if same(left, right) is False else None
     # Each use of a stub, of a function that has decorators, or of `__dict__` makes a new value.
     is_own = (isinstance(left, Instance) and left.cls) or getattr(left, "kind", "") == "list"
@@ -205,7 +207,7 @@ def identical(left: Value, right: Value) -> bool | None:
         False
         if is_own
         or (
-            isinstance(left, Class | Function)
+            isinstance(left, (Class, Function))
             and left.node is not getattr(right, "node", None)
             and not getattr(left, "decorators", None)
         )
@@ -215,7 +217,7 @@ def identical(left: Value, right: Value) -> bool | None:
 
 def same(left: Value | Gap, right: Value | Gap, depth: int = 0) -> bool | None:
     """Return what `left == right` gives, or None if that is not known."""
-    if isinstance(left, Size | bool) and isinstance(right, Size | bool):
+    if isinstance(left, (Size, bool)) and isinstance(right, (Size, bool)):
         return sizes.equal(ops.as_size(left), ops.as_size(right))
     if isinstance(left, str) and isinstance(right, str):
         return left == right
@@ -229,7 +231,7 @@ def same(left: Value | Gap, right: Value | Gap, depth: int = 0) -> bool | None:
         return False if False in verdicts else None if None in verdicts or left.kind != right.kind else True
     if isinstance(left, Gap) or isinstance(right, Gap) or (_has_equality(left) or _has_equality(right)):
         return None
-    if isinstance(left, Dictionary | Tensor) and type(left) is type(right):
+    if isinstance(left, (Dictionary, Tensor)) and type(left) is type(right):
         return True if left is right and isinstance(left, Dictionary) else None
     return identical(left, right)
 

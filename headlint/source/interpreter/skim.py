@@ -9,9 +9,9 @@ from __future__ import annotations
 import ast
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import chain
 
+from headlint.readers import python_syntax
 from headlint.source import aliases, provenance
 from headlint.source.execution import Execution
 from headlint.source.interpreter import classes, summaries
@@ -45,6 +45,8 @@ READING_METHODS = frozenset(
     {"get", "keys", "values", "items", "copy", "index", "count", "to_dict", "__getitem__", "__contains__"}
 )
 _SETTERS = ("setattr", "delattr", "__setattr__", "__delattr__")
+# These expressions give no object that code could change.
+_PLAIN = frozenset({ast.Constant, ast.Compare, ast.JoinedStr, ast.UnaryOp})
 # As the key of a write, it stands for every key.
 EVERY = Unknown()
 
@@ -103,7 +105,7 @@ class Skim:
         """Return whether another file is worth reading for what it does to this object."""
         if value not in self._holds_numbers:
             self._holds_numbers[value] = False
-            if isinstance(value, Items | Dictionary | Instance) and not self.is_left_alone(value):
+            if isinstance(value, (Items, Dictionary, Instance)) and not self.is_left_alone(value):
                 own = value.items if isinstance(value, Items) else (scope(self.run, value) or {}).values()
                 is_direct = Size in map(type, own) or bool(getattr(value, "pending", None))
                 self._holds_numbers[value] = is_direct or any(map(self.holds_numbers, self.children([value])))
@@ -125,7 +127,9 @@ class Skim:
 
     def few(self, objects: Objects) -> Objects:
         """Return each object once. Those that are too many to track count as handed over."""
-        objects = list(dict.fromkeys(objects)) if objects[1:] else objects
+        if len(objects) < 2:
+            return objects[:]
+        objects = list(dict.fromkeys(objects))
         self.escape(objects[_MOST_OBJECTS:])
         return objects[:_MOST_OBJECTS]
 
@@ -135,22 +139,22 @@ class Skim:
             if value in self._escaped:
                 continue
             self._escaped.add(value)
-            if isinstance(value, Function | Partial):
+            if isinstance(value, (Function, Partial)):
                 # Handed over alone, it is a hook, which may be called at any time.
                 self._call_back(
-                    value, [], is_later=all(isinstance(one, Function | Partial) for one in values)
+                    value, [], is_later=all(isinstance(one, (Function, Partial)) for one in values)
                 )
             elif is_thorough or not self.is_left_alone(value):
                 if not isinstance(value, Items) or value.kind != "tuple":
                     self.write([value], EVERY, [])
-                if not isinstance(value, Module | Class):
+                if not isinstance(value, (Module, Class)):
                     self.escape(self.children([value]) + self.stored.get("", []))
 
     def is_left_alone(self, value: Value) -> bool:
         if isinstance(value, Instance) and value.cls and classes.is_layer(value.cls):
             return True
         is_layers = isinstance(value, Items) and value.kind == "layers"
-        return is_layers or isinstance(value, Module | Class) or provenance.is_binding(value)
+        return is_layers or isinstance(value, (Module, Class)) or provenance.is_binding(value)
 
     def _call_back(self, function: Value, data: Objects, *, is_later: bool) -> None:
         saved, self.is_later = self.is_later, self.is_later or is_later
@@ -169,8 +173,8 @@ class Skim:
         is_own = isinstance(callee, Function) and callee.frame.module.is_checked
         if self._depth > _DEEPEST or self.run.effort > (_MOST_IN_OWN_FILE if is_own else self._last):
             bound = callee.positional if isinstance(callee, Partial) else [callee]
-            data = (one for one in bound if isinstance(one, Instance | Dictionary | Items))
-            self.escape([one for one in (*everything, *data) if not isinstance(one, Function | Partial)])
+            data = (one for one in bound if isinstance(one, (Instance, Dictionary, Items)))
+            self.escape([one for one in (*everything, *data) if not isinstance(one, (Function, Partial))])
             return []
         self._depth += 1
         found = self._call(callee, given, named, [*everything, *receiver])
@@ -211,18 +215,18 @@ class Skim:
                 for one in self.call(layer, given, named)
             ]
         if isinstance(callee, Unknown) and callee.options:
-            options = [one for one in aliases.targets(callee) if not isinstance(one, Items | Dictionary)]
+            options = [one for one in aliases.targets(callee) if not isinstance(one, (Items, Dictionary))]
             found = [one for option in options for one in self.call(option, given, named)]
             if options or aliases.arms(callee):
                 return found
         path = callee.path if isinstance(callee, Imported) else ""
         is_pythons = path.partition(".")[0] in sys.stdlib_module_names
         if path and run.only_reads(path):
-            data: Objects = [one for one in everything if not isinstance(one, Function | Partial)]
+            data: Objects = [one for one in everything if not isinstance(one, (Function, Partial))]
             for one in everything:
-                if isinstance(one, Function | Partial):
+                if isinstance(one, (Function, Partial)):
                     self._call_back(one, self.children(data)[:_MOST_OBJECTS], is_later=False)
-        elif isinstance(callee, Native | Imported | Unknown):
+        elif isinstance(callee, (Native, Imported, Unknown)):
             self.escape(everything, is_thorough=is_pythons)
         if not is_pythons or not everything:
             return []
@@ -322,7 +326,7 @@ class _SkimmedCall:
                 self._bind(target, self._objects(held))
             case ast.AugAssign(target=target, value=value):
                 mutable: Objects = [
-                    one for one in self._objects(target) if isinstance(one, Items | Dictionary)
+                    one for one in self._objects(target) if isinstance(one, (Items, Dictionary))
                 ]
                 self._skim.write(mutable, EVERY, self._parts(self._objects(value)))
                 self._bind(target, mutable)
@@ -364,17 +368,20 @@ class _SkimmedCall:
             self._skim.write(self._objects(target.value, resolves=True), _key(target.slice), objects)
         elif isinstance(target, ast.Starred):
             self._bind(target.value, [self._skim.container(objects)])
-        elif isinstance(target, ast.Tuple | ast.List):
+        elif isinstance(target, (ast.Tuple, ast.List)):
             for one in target.elts:
                 self._bind(one, self._parts(objects))
 
     def _parts(self, objects: Sequence[Value]) -> Objects:
-        found = self._skim.children(objects)
-        return list(dict.fromkeys(found + self._skim.stored.get("", []))) if objects else found
+        if not objects:
+            return []
+        return list(dict.fromkeys(self._skim.children(objects) + self._skim.stored.get("", [])))
 
     def _objects(self, node: ast.AST, *, resolves: bool = False) -> Objects:
         """Return the objects that an expression may give. `resolves` says to import what it names."""
-        if isinstance(node, ast.Name | ast.Attribute):
+        if type(node) in _PLAIN or (type(node) is ast.Name and not self._names.get(node.id)):
+            return []
+        if isinstance(node, (ast.Name, ast.Attribute)):
             found = self._named(node, resolves=resolves or self._function.frame.module.is_checked)
             return [one for one in found if not isinstance(one, Imported)]
         if isinstance(node, ast.Call):
@@ -384,19 +391,17 @@ class _SkimmedCall:
             if isinstance(key, str) and all(isinstance(one, Dictionary) for one in owners):
                 return self._skim.attribute(owners, key)
             return self._parts(owners) + (owners if isinstance(node.slice, ast.Slice) else [])
-        if isinstance(node, ast.Constant | ast.Compare | ast.JoinedStr | ast.UnaryOp):
-            return []
         if isinstance(node, ast.Lambda):
             return [Function(node, self._function.frame)]
-        inner = [one for part in ast.iter_child_nodes(node) for one in self._objects(part)]
-        if isinstance(node, ast.IfExp | ast.BoolOp | ast.NamedExpr | ast.Await):
+        inner = [one for part in python_syntax.children(node) for one in self._objects(part)]
+        if isinstance(node, (ast.IfExp, ast.BoolOp, ast.NamedExpr, ast.Await)):
             return inner
         if isinstance(node, ast.Starred):
             return self._parts(inner)
         is_display = not isinstance(node, ast.BinOp)
         return (
             [self._skim.container(inner + self._parts(inner) * (not is_display))]
-            if inner or (isinstance(node, ast.List | ast.Dict))
+            if inner or (isinstance(node, (ast.List, ast.Dict)))
             else []
         )
 
@@ -411,7 +416,11 @@ class _SkimmedCall:
         return self._inside(owners, node.attr)
 
     def _inside(self, owners: Objects, name: str) -> Objects:
-        paths: Objects = [replace(one, path=f"{one.path}.{name}") for one in owners if type(one) is Imported]
+        if not owners:
+            return []
+        paths: Objects = [
+            Imported(f"{one.path}.{name}", one.importer) for one in owners if type(one) is Imported
+        ]
         return paths + self._skim.attribute([one for one in owners if type(one) is not Imported], name)
 
     def _call(self, node: ast.Call) -> Objects:
@@ -426,7 +435,7 @@ class _SkimmedCall:
         resolves = any(map(skim.holds_numbers, everything)) or self._function.frame.module.is_checked
         owners = self._named(func.value, resolves=resolves) if isinstance(func, ast.Attribute) else []
         if name == "super" and (cls := self._function.owner):
-            return [Super(one, cls) for one in self._receiver if isinstance(one, Instance | Class)]
+            return [Super(one, cls) for one in self._receiver if isinstance(one, (Instance, Class))]
         if name in ("globals", "exec", "eval") and not owners:
             module = self._function.frame.module
             skim.escape([] if name == "globals" else [module, *self._names.get("self", [])], is_thorough=True)
@@ -449,7 +458,7 @@ class _SkimmedCall:
         if methods:
             return skim.few(found)
         # It is a method of a container, or nothing is known of it.
-        holders: Objects = [one for one in owners if isinstance(one, Items | Dictionary | Instance)]
+        holders: Objects = [one for one in owners if isinstance(one, (Items, Dictionary, Instance))]
         is_library = all(type(one) is not Instance or not one.open for one in holders)
         if name in READING_METHODS or (not holders and self._run.only_reads(f".{name}")):
             parts = self._parts(holders)
@@ -477,7 +486,7 @@ def _may_have(holder: Value, method: str) -> bool:
 
 def scope(run: Execution, owner: Value) -> Scope | None:
     """Return the dict that holds an object's fields, entries or variables."""
-    if isinstance(owner, Instance | Unknown):
+    if isinstance(owner, (Instance, Unknown)):
         return owner.fields
     if isinstance(owner, Class):
         return classes.prepared(run, owner).members

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from headlint.readers.python_syntax import walk
 from headlint.source import aliases, provenance, records, sequences
 from headlint.source.events import Log
 from headlint.source.execution import Execution, Flow, Thrown
@@ -85,7 +86,7 @@ def assign(run: Execution, target: ast.expr, value: Value, source: ast.expr | No
     written = Written(At(frame, target), at)
     if isinstance(target, ast.Attribute):
         owner, held = evaluate(run, target.value), target.value
-        if target.attr == "data" and type(owner) is Tensor and isinstance(held, ast.Attribute | ast.Name):
+        if target.attr == "data" and type(owner) is Tensor and isinstance(held, (ast.Attribute, ast.Name)):
             return assign(run, held, value, source)  # New data may have a new shape.
         objects.set_attribute(run, owner, name := target.attr, value, written)
     elif isinstance(target, ast.Subscript):
@@ -93,7 +94,7 @@ def assign(run: Execution, target: ast.expr, value: Value, source: ast.expr | No
         subscripts.set_item(run, owner, key, value, written)
         name = key if isinstance(key, str) else ""
     else:
-        return _unpack(run, target, value, source) if isinstance(target, ast.Tuple | ast.List) else None
+        return _unpack(run, target, value, source) if isinstance(target, (ast.Tuple, ast.List)) else None
     return provenance.named(run, name, value, written.value) if source else None
 
 
@@ -136,7 +137,7 @@ def _assignment(run: Execution, node: ast.Assign | ast.AnnAssign) -> Flow:
         return None
     targets = node.targets if isinstance(node, ast.Assign) else [node.target]
     value = evaluate(run, node.value)
-    if isinstance(node.value, ast.GeneratorExp) and not isinstance(targets[0], ast.Tuple | ast.List):
+    if isinstance(node.value, ast.GeneratorExp) and not isinstance(targets[0], (ast.Tuple, ast.List)):
         spec = ast.arguments([], [], None, [], [], None, [])
         effects.escape(run, [Function(ast.Lambda(spec, node.value), run.frame)])  # It really runs later.
     for target in targets:
@@ -261,7 +262,7 @@ def _fits(run: Execution, subject: Value, pattern: ast.pattern, found: dict[str,
     if isinstance(pattern, ast.MatchOr):
         verdicts = {_fits(run, subject, one, {}) for one in pattern.patterns}
     parts = aliases.maybe(subject, aliases.part_of(subject), aliases.part_of(aliases.part_of(subject)))
-    for one in ast.walk(pattern):
+    for one in walk(pattern):
         if name := getattr(one, "name", None) or getattr(one, "rest", None):
             found[name] = aliases.maybe(parts)
     return True if True in verdicts else None if None in verdicts else False
@@ -315,7 +316,7 @@ def _star_import(run: Execution, origin: str) -> None:
     """Names are looked up in the other module only when they are missing here, so drop those it replaces."""
     module = run.frame.module
     for name, value in list(module.variables.items()):
-        is_known = not isinstance(value, Class | Function | Imported | Unknown) or aliases.arms(value)
+        is_known = not isinstance(value, (Class, Function, Imported, Unknown)) or aliases.arms(value)
         if is_known and not name.startswith("_"):
             other = run.environment.resolve(Imported(origin + name, module))
             if not isinstance(other, Imported):

@@ -35,7 +35,7 @@ def entry(run: Execution, table: Dictionary, key: Value, at: At, default: Value 
     if (name := constants.key_of(key)) is None:
         # A table of presets is tried entry by entry.
         presets = [
-            one for one in table.entries.values() if isinstance(one, Dictionary | Instance) and one.record
+            one for one in table.entries.values() if isinstance(one, (Dictionary, Instance)) and one.record
         ]
         if run.frame.module.disk != run.home:
             presets = records.distinct(presets, lambda one: one.record) or presets[:1]
@@ -158,7 +158,7 @@ def through_aliases(
         return
     for target in aliases.targets(owner):
         effects.forget(
-            run, target, key if isinstance(key, str | Unknown) else Unknown(), aliases.targets(value)
+            run, target, key if isinstance(key, (str, Unknown)) else Unknown(), aliases.targets(value)
         )
 
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from headlint.readers.python_syntax import children, walk
 from headlint.source.syntax.pieces import Definition, Piece, kept_on_node
 
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
@@ -43,7 +44,7 @@ def of(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> Actions
             if type(node.ctx) is not ast.Load:
                 bound.add(node.id)
             return
-        if isinstance(node, ast.Global | ast.Nonlocal):
+        if isinstance(node, (ast.Global, ast.Nonlocal)):
             declared.update(dict.fromkeys(node.names, kind))
         # A loop binds its target before its body runs, and a comprehension before its element.
         early = kind in (ast.For, ast.AsyncFor, ast.Match)
@@ -71,20 +72,20 @@ def names_at_definition(function: Definition | ast.Lambda) -> list[str]:
     """Return the variables that a function's defaults and decorators name."""
     parts = (*function.args.defaults, *function.args.kw_defaults, *getattr(function, "decorator_list", ()))
     written = (one for one in parts if one is not None and type(one) is not ast.Constant)
-    return [one.id for part in written for one in ast.walk(part) if type(one) is ast.Name]
+    return [one.id for part in written for one in walk(part) if type(one) is ast.Name]
 
 
 @kept_on_node
 def only_checks(block: ast.If) -> bool:
     """Return whether the branches hold nothing but assertions, `raise` and more such tests."""
     return all(
-        isinstance(one, ast.Assert | ast.Raise | ast.Pass) or (isinstance(one, ast.If) and only_checks(one))
+        isinstance(one, (ast.Assert, ast.Raise, ast.Pass)) or (isinstance(one, ast.If) and only_checks(one))
         for one in (*block.body, *block.orelse)
     )
 
 
 def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
-    for child in ast.iter_child_nodes(node):
+    for child in children(node):
         if not isinstance(child, _SCOPES):
             yield child
             yield from _own_nodes(child)
@@ -98,12 +99,12 @@ def is_generator(piece: Piece, function: Definition | ast.Lambda) -> bool:
 
 @kept_on_node
 def _yields(node: ast.AST) -> bool:
-    return any(isinstance(one, ast.Yield | ast.YieldFrom) for one in _own_nodes(node))
+    return any(isinstance(one, (ast.Yield, ast.YieldFrom)) for one in _own_nodes(node))
 
 
 def may_swallow(generator: ast.AST) -> bool:
     """Whether, as a context manager, it may recover from an exception that is raised at its `yield`."""
-    blocks = (one for one in _own_nodes(generator) if isinstance(one, ast.Try | ast.With))
+    blocks = (one for one in _own_nodes(generator) if isinstance(one, (ast.Try, ast.With)))
     return any(
         _yields(one) and (isinstance(one, ast.With) or any(map(recovers, one.handlers))) for one in blocks
     )
@@ -114,7 +115,7 @@ def recovers(handler: ast.ExceptHandler) -> bool:
     last = handler.body[-1]
     ends = isinstance(last, ast.Raise) or (isinstance(last, ast.Expr) and last_name(last.value) == "exit")
     return not ends or any(
-        isinstance(one, ast.Return | ast.Break | ast.Continue) for one in _own_nodes(handler)
+        isinstance(one, (ast.Return, ast.Break, ast.Continue)) for one in _own_nodes(handler)
     )
 
 

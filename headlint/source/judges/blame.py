@@ -118,7 +118,7 @@ def _keeps_working_code(
 
 
 def _unlikeliness(candidate: Candidate) -> tuple[bool, ...]:
-    is_name = isinstance(candidate.at.node, ast.Name | ast.Attribute | ast.Subscript)
+    is_name = isinstance(candidate.at.node, (ast.Name, ast.Attribute, ast.Subscript))
     is_quantity = len(records.powers(candidate.wrong)) == 1 or (
         candidate.mistake == ("head size", "width / heads") and not is_name
     )

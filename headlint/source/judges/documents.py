@@ -12,7 +12,7 @@ from headlint.core.document import UNKNOWN
 from headlint.geometry import generic, qualified
 from headlint.geometry.family import Family, LoadedDocument, Role, Stack, Stage
 from headlint.geometry.rope_table import BLOCKS
-from headlint.geometry.spellings import CORE_ROLES, IN_CODE, LATENT_ROLES
+from headlint.geometry.spellings import CORE_ROLES, IN_CODE, LATENT_ROLES, SIZING_ROLES
 from headlint.source import names, records, sizes
 from headlint.source.judges import quantities
 from headlint.source.judges.evidence import Evidence, Typed, typed
@@ -20,7 +20,6 @@ from headlint.source.judges.head_sizes import is_quotient
 from headlint.source.judges.locator import PythonLocator, plain, with_unknowns
 from headlint.source.values import At, Null, Record, Size
 
-_SIZING_ROLES: tuple[Role, ...] = ("width", "heads", "kv_heads", "head_dim")
 # Numbers that reach a constructor are judged there, where more is known of them.
 _ORDER = {"call": 0, "library": 0, "foreign": 1, "function": 1}
 
@@ -72,7 +71,7 @@ def _is_loaded(record: Record) -> bool:
 
 
 def _literals(record: Record, evidence: Evidence) -> frozenset[Typed]:
-    given = (record.given.get(evidence.key(record, role) or "") for role in _SIZING_ROLES)
+    given = (record.given.get(evidence.key(record, role) or "") for role in SIZING_ROLES)
     own = (one for one in given if isinstance(one, Size) and not is_quotient(one))
     return frozenset(filter(None, map(typed, own)))
 

@@ -68,7 +68,7 @@ def _whole_width(layer: SizedHeads, log: Log) -> Found:
     if is_named or first in map(sizes.origin, log.shaped) or (size or 0) > _WIDEST_HEAD:
         model = Model(width=Number(size), heads=Number(heads)) if size and heads else Model()
         is_plain = all(
-            isinstance(one.node, ast.Name | ast.Attribute | ast.Constant) for one in (at, layer.heads_at)
+            isinstance(one.node, (ast.Name, ast.Attribute, ast.Constant)) for one in (at, layer.heads_at)
         )
         repair = rewrites.replacing(at, f"{at.text} // {layer.heads_at.text}" if is_plain else None)
         yield quantities.site(at, "head size", "width", size, [], repair, model=model), None
@@ -223,7 +223,7 @@ def _with_fallback(at: At, missing: NoValue) -> str | None:
             )
         start, (first, last) = at.frame.piece.extent(at.node)[0], at.frame.piece.extent(default.node)
         plain = (
-            not isinstance(default.node, ast.IfExp | ast.Lambda | ast.NamedExpr) and "\n" not in default.text
+            not isinstance(default.node, (ast.IfExp, ast.Lambda, ast.NamedExpr)) and "\n" not in default.text
         )
         rest = default.text if plain else f"({default.text})"
         return f"{at.text[: first - start]}None{at.text[last - start :]} or {rest}"

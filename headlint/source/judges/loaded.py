@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from headlint.core.document import KeyPath
 from headlint.geometry.family import Role, Stage
 from headlint.geometry.joined import Built, Supplied
+from headlint.geometry.spellings import SIZING_ROLES
 from headlint.source import records, sizes
 from headlint.source.events import Log, Refused
 from headlint.source.judges import conflicts
@@ -16,7 +17,6 @@ from headlint.source.values import At, Layer, Record, Scope, Size, Unknown, Valu
 
 # The conditions of a library's loader that depend on the numbers alone.
 _OF_NUMBERS = ("even-split", "even-split-always", "kv-divides-heads", "even-rotary", "square")
-_ROLES: tuple[Role, ...] = ("width", "heads", "kv_heads", "head_dim")
 
 
 @dataclass
@@ -65,7 +65,7 @@ def _refusing(model: _Model) -> At | None:
     """A library's config may be refused by a model that the code builds out of sight."""
     if model.refusal:
         return model.refusal.at
-    width, heads, kv_heads = (sizes.whole(model.numbers.get(role)) or 0 for role in _ROLES[:3])
+    width, heads, kv_heads = (sizes.whole(model.numbers.get(role)) or 0 for role in SIZING_ROLES[:3])
     splits = "even-split-always" in model.needs or (
         "even-split" in model.needs and "head_dim" not in model.numbers
     )
@@ -75,7 +75,7 @@ def _refusing(model: _Model) -> At | None:
 
 def _runs(model: _Model, log: Log) -> bool:
     """Return whether some layer takes the merged heads at the size to which they are rounded down."""
-    width, heads = (sizes.whole(model.numbers.get(role)) for role in _ROLES[:2])
+    width, heads = (sizes.whole(model.numbers.get(role)) for role in SIZING_ROLES[:2])
     layers = (one for instance in log.instances for one in instance.fields.values() if isinstance(one, Layer))
     inputs = {sizes.whole(one.inputs) for one in layers if one.kind == "linear"}
     return model.is_followed and (
@@ -103,12 +103,12 @@ def _models(log: Log) -> dict[Size, _Model]:
     for record in log.records:
         given = record.instance.fields if record.instance else record.given
         for stack in record.family.stacks if record.kind in ("library", "saved") and record.family else ():
-            spelt = {role: [key for key in stack.keys.get(role, ()) if key in given] for role in _ROLES}
+            spelt = {role: [key for key in stack.keys.get(role, ()) if key in given] for role in SIZING_ROLES}
             found = {role: _chosen(record, given, keys) for role, keys in spelt.items() if keys}
             if isinstance(heads := found.pop("heads", None), Size):
                 # What a saved config or a family's own default states does not follow the new heads.
                 fixed = [role for role in found if record.block or type(stack.defaults.get(role)) is int]
-                defaults = {role: stack.defaults.get(role) for role in _ROLES[2:] if role not in found}
+                defaults = {role: stack.defaults.get(role) for role in SIZING_ROLES[2:] if role not in found}
                 found |= {role: Size(one) for role, one in defaults.items() if type(one) is int}
                 fixed += defaults
                 model = note(heads, **{role: _stated(one, role in fixed) for role, one in found.items()})

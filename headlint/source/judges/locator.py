@@ -18,7 +18,7 @@ _DEEPEST = 3
 def plain(value: Value, depth: int = 0) -> Any:
     if isinstance(value, Size):
         return UNKNOWN if (found := sizes.number(value)) is None else found
-    if value is None or isinstance(value, Null | str | bool):
+    if value is None or isinstance(value, (Null, str, bool)):
         return None if isinstance(value, Null) else value
     if depth < _DEEPEST and isinstance(value, Items) and (items := sequences.exactly(value)) is not None:
         return [plain(item, depth + 2) for item in items]
@@ -89,7 +89,7 @@ class PythonLocator:
         if not isinstance(written, Written) or written.name.frame.piece.file.disk != self.file.disk:
             return Place(literal, literal) if literal else None
         name, node = written.name.span, written.name.node
-        if isinstance(node, ast.keyword | ast.arg):
+        if isinstance(node, (ast.keyword, ast.arg)):
             name = Span(name.file, name.start, name.start + len(node.arg or ""))
         return Place(name, literal or written.value.span)
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from headlint.core.document import Edit, Repair
 from headlint.geometry.family import Role
 from headlint.readers import notebook
+from headlint.readers.python_syntax import children, walk
 from headlint.source import names, records, sizes
 from headlint.source.syntax.pieces import kept_on_node
 from headlint.source.values import At, Dictionary, Instance, Record, Size, Value
@@ -33,7 +34,7 @@ def edit(at: At, text: str, title: str, *, before: bool = False) -> Repair | Non
 
 def _needs_parentheses(at: At, text: str) -> bool:
     new = ast.parse(f"({text})", mode="eval").body
-    if not isinstance(new, ast.BinOp | ast.BoolOp):
+    if not isinstance(new, (ast.BinOp, ast.BoolOp)):
         return False
     piece = at.frame.piece
     start, end = piece.extent(at.node)
@@ -41,11 +42,11 @@ def _needs_parentheses(at: At, text: str) -> bool:
         return False
     # The search starts at the statement that holds the node, since a file may have thousands.
     first = bisect_left(piece.tree.body, at.node.lineno, key=lambda one: one.end_lineno or one.lineno)
-    nodes = (one for statement in piece.tree.body[first:] for one in ast.walk(statement))
-    parent = next((one for one in nodes if at.node in ast.iter_child_nodes(one)), None)
+    nodes = (one for statement in piece.tree.body[first:] for one in walk(statement))
+    parent = next((one for one in nodes if at.node in children(one)), None)
     if isinstance(parent, ast.BinOp) and isinstance(new, ast.BinOp) and isinstance(new.op, ast.Mult):
-        return not isinstance(parent.op, ast.Mult | ast.Add | ast.Sub)
-    return isinstance(parent, ast.BinOp | ast.UnaryOp | ast.Compare | ast.Attribute)
+        return not isinstance(parent.op, (ast.Mult, ast.Add, ast.Sub))
+    return isinstance(parent, (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Attribute))
 
 
 def in_scope(at: At) -> dict[str, Value]:
@@ -69,8 +70,8 @@ def _last_set(body: ast.AST) -> dict[str, int]:
     """Return the last line at which each variable or field is assigned."""
     targets = [
         node
-        for node in ast.walk(body)
-        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Store)
+        for node in walk(body)
+        if isinstance(node, (ast.Name, ast.Attribute)) and isinstance(node.ctx, ast.Store)
     ]
     return {ast.unparse(node): node.lineno for node in sorted(targets, key=lambda node: node.lineno)}
 
@@ -130,7 +131,7 @@ def _holders(scope: dict[str, Value], found: Sequence[Record]) -> dict[str, Inst
             *((f".{key}", one) for key, one in getattr(value, "fields", {}).items() if text != "self"),
         ]:
             held = getattr(held, "stands_for", None) or held
-            if isinstance(held, Instance | Dictionary) and _is_among(held.record, found) and text != "self":
+            if isinstance(held, (Instance, Dictionary)) and _is_among(held.record, found) and text != "self":
                 holders[text + suffix] = held
     return holders
 

@@ -21,7 +21,7 @@ _FREQUENCIES = {"rotary_emb", "inv_freq"}
 def judge(log: Log) -> Iterator[Site]:
     for fallback in log.fallbacks:
         default = fallback.default.value if isinstance(fallback.default, Size) else None
-        is_lookup = isinstance(fallback.at.node, ast.Call | ast.IfExp)
+        is_lookup = isinstance(fallback.at.node, (ast.Call, ast.IfExp))
         if default and is_lookup and fallback.key in fallback.record.dropped:
             yield from _read(fallback.record, fallback.at, default)
     for record, at in log.dropped_reads:

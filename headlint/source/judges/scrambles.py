@@ -100,7 +100,9 @@ def _transposed(scramble: Scramble) -> Repair | None:
     call, text_of = at.node, at.frame.piece.text_of
     if not isinstance(call, ast.Call) or not isinstance(method := call.func, ast.Attribute) or call.keywords:
         return None
-    written = call.args[0].elts if call.args and isinstance(call.args[0], ast.Tuple | ast.List) else call.args
+    written = (
+        call.args[0].elts if call.args and isinstance(call.args[0], (ast.Tuple, ast.List)) else call.args
+    )
     is_plain = len(written) == len(scramble.target) and not any(
         isinstance(one, ast.Starred) for one in written
     )

@@ -52,11 +52,11 @@ def _set_head_size(beside: Written, key: str, size: int) -> Repair | None:
     """Return the repair that sets the head size in the same form as the key beside it."""
     at, title = beside.name, f"set `{key}` to {size}"
     node, name = at.node, at.span
-    if isinstance(node, ast.keyword | ast.Constant):
+    if isinstance(node, (ast.keyword, ast.Constant)):
         item = f"{key}={size}, " if isinstance(node, ast.keyword) else f'"{key}": {size}, '
         return rewrites.edit(at, item, title, before=True)
     indent = name.file.line(name.line)[: name.column - 1]
-    if not isinstance(node, ast.Attribute | ast.Subscript) or indent.strip():
+    if not isinstance(node, (ast.Attribute, ast.Subscript)) or indent.strip():
         return None
     owner = at.frame.piece.text_of(node.value)
     target = f"{owner}.{key}" if isinstance(node, ast.Attribute) else f'{owner}["{key}"]'

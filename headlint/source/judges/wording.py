@@ -42,7 +42,7 @@ def _quantity(size: Size) -> tuple[str, str] | None:
 def _variable(size: Size) -> str:
     """Return the last variable or field of the user's code that held it."""
     places = (link.at for link in sizes.chain(size) if link.at and not link.at.frame.module.is_stub)
-    return next((at.text for at in places if isinstance(at.node, ast.Name | ast.Attribute)), "")
+    return next((at.text for at in places if isinstance(at.node, (ast.Name, ast.Attribute))), "")
 
 
 def tokens_in(log: Log) -> set[Size]:

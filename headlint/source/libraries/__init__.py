@@ -122,11 +122,11 @@ def _modelled(path: str) -> Native | None:
 
 def method(run: Execution, owner: Value, name: str) -> Value:
     found: Value = UNSET
-    if isinstance(owner, Tensor | Unknown):
+    if isinstance(owner, (Tensor, Unknown)):
         found = arrays.member(run, owner, name)
     elif isinstance(owner, Class) and name == "apply" and "torch.autograd.Function" in owner.foreign_bases:
         return Native(partial(_with_own_gradient, owner))
-    elif isinstance(owner, Instance | Class):
+    elif isinstance(owner, (Instance, Class)):
         found = transformers.member(run, owner, name)
     elif isinstance(owner, str):
         found = python.text.of_path(owner, name)
@@ -138,7 +138,7 @@ def method(run: Execution, owner: Value, name: str) -> Value:
         found = _of_container_base(run, owner, owner.cls, name)
     if found is UNSET and isinstance(owner, Instance) and owner.cls:
         found = _of_library_base(run, owner, owner.cls, name)
-    if found is UNSET and isinstance(owner, Instance | Layer):
+    if found is UNSET and isinstance(owner, (Instance, Layer)):
         found = layers.member(owner, name)
     if found is UNSET and name in METHODS.get(type(owner), ()):
         return Partial(Native(METHODS[type(owner)][name]), (owner,))
@@ -155,7 +155,7 @@ def _with_own_gradient(cls: Class, run: Execution, call: Arguments) -> Value:
 def _on_contents(name: str, run: Execution, call: Arguments) -> Value:
     """Call a method as `dict.get(self, key)` does."""
     contents = getattr(owner := call.get(0), "contents", owner)
-    if not isinstance(contents, Dictionary | Items):
+    if not isinstance(contents, (Dictionary, Items)):
         return run.call(Unknown(), call)
     return run.call(run.attribute(contents, name, call.at), replace(call, positional=call.positional[1:]))
 
@@ -181,9 +181,7 @@ def _of_library_base(run: Execution, instance: Instance, cls: Class, name: str) 
     if name == "__init__":
         return Native(lambda run, call: run.store(instance.fields, _BASE, run.call(maker, call)))
     layer = instance.fields.get(_BASE, UNSET)
-    children = (
-        one for one in instance.fields.values() if isinstance(one, Layer | Instance | Items | Unknown)
-    )
+    children = (one for one in instance.fields.values() if isinstance(one, (Layer, Instance, Items, Unknown)))
     if isinstance(layer, Items) and any(one is not layer for one in children):
         return Unknown(name)  # A `Sequential` also runs the layers that are set on it as fields.
     return layer if layer is UNSET or name in ("forward", "__call__") else method(run, layer, name)

@@ -104,7 +104,7 @@ def _attend(
         for one in (queries, keys)
     )
     scales = queries.trace.scales + keys.trace.scales
-    if isinstance(scale, Size | Unknown):
+    if isinstance(scale, (Size, Unknown)):
         scales += ((ops.as_size(scale), 1),)
     tokens = tuple(one.dims[-2 if place == -3 else -3] for one in (queries, keys))
     run.log.attended.append(Attended(at, queries, keys, head_dim, scales, tokens=tokens, values=values))

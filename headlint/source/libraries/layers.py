@@ -58,7 +58,7 @@ def _general(takes_inputs: bool, run: Execution, call: Arguments) -> Value:
     is_plain = places == list(range(-len(places), 0)) and not {"batch_dims", "batch_axis"} & call.named.keys()
     if (
         not is_plain
-        or not isinstance(outputs, Size | Items)
+        or not isinstance(outputs, (Size, Items))
         or (isinstance(outputs, Items) and not sequences.exactly(outputs))
     ):
         return Unknown()
@@ -93,7 +93,7 @@ def _norm(run: Execution, call: Arguments) -> Value:
     unchecked = call.library != "torch" and (
         call.get(2, "affine", "use_scale", default=True) is not True or "feature_axes" in call.named
     )
-    if unchecked or not isinstance(last, Size | Null) or (call.library == "numpy" and not sizes.whole(last)):
+    if unchecked or not isinstance(last, (Size, Null)) or (call.library == "numpy" and not sizes.whole(last)):
         return Layer("same")
     return Layer("norm", ops.dimension(run, last, call.at))
 
@@ -125,8 +125,9 @@ def _convolution(rank: int, run: Execution, call: Arguments) -> Value:
 
 @MAKERS("Conv")
 def _channels_last(run: Execution, call: Arguments) -> Value:
-    """linen's is told only the size of its output. That of nnx is first told the size of its input."""
+    """Return a convolution of Flax linen, known by a tuple in second place. nnx has a size there."""
     outputs = call.get(0, "features")
+    # The last two change no channel. They are asked for so that `strictly` counts them as modelled.
     kernel, *_ = (call.get(*one) for one in enumerate(("kernel_size", "strides", "padding"), 1))
     if not isinstance(outputs, Size) or not (isinstance(kernel, Items) or "features" in call.named):
         return Unknown()
@@ -194,7 +195,7 @@ def _module_dict(run: Execution, call: Arguments) -> Value:
 def apply(run: Execution, layer: Layer, call: Arguments) -> Value:
     given = call.get(0, "input", "x", "query", "queries", "src", "tgt", "inputs")
     if layer.kind == "same":
-        return given if isinstance(given, Tensor | Unknown) else Unknown()
+        return given if isinstance(given, (Tensor, Unknown)) else Unknown()
     tensor = ops.as_tensor(given)
     if layer.kind == "softmax":
         return ops.softmax(run, tensor, call.at)

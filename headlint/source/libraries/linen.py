@@ -27,6 +27,6 @@ def _applied(run: Execution, call: Arguments) -> Value:
 def _parameter(run: Execution, call: Arguments) -> Value:
     """A library's initialiser takes the shape first. The project's own may take anything."""
     shape = call.get(3, "shape")
-    if not isinstance(call.get(2, "init_fn"), Imported | Unknown) or not isinstance(shape, Items):
+    if not isinstance(call.get(2, "init_fn"), (Imported, Unknown)) or not isinstance(shape, Items):
         return Unknown()
     return replace(ops.allocate(run, sequences.listed(shape), call.at), library="numpy")

@@ -107,7 +107,7 @@ def _config(family: Family, name: str, run: Execution, call: Arguments) -> Value
         instance.fields[key] = records.enter(record, key, value, given.written.get(key))
         run.hand_over(value, call.at)
         # A tower is judged with the whole.
-        run.log.excused.update(records.within(value, 2) if isinstance(value, Instance | Dictionary) else ())
+        run.log.excused.update(records.within(value, 2) if isinstance(value, (Instance, Dictionary)) else ())
     fill(run, instance, family)
     run.log.records.append(record)
     return instance

@@ -191,7 +191,7 @@ def elementwise(run: Execution, sign: str, left: Value, right: Value, at: At) ->
     first, second = (left, right) if is_tensor(left) else (right, left)
     tensor = as_tensor(first)
     run.use(second)
-    if not isinstance(second, Size | bool):
+    if not isinstance(second, (Size, bool)):
         tensor = broadcast(run, tensor, blank(), at)
     factor = second if isinstance(second, Size) else second.size if isinstance(second, Unknown) else None
     if factor and (sign == "*" or (sign == "/" and first is left)):

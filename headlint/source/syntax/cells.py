@@ -9,8 +9,9 @@ from pathlib import Path
 from headlint.core.errors import Unreadable
 from headlint.core.text import Span, TextFile
 from headlint.readers import notebook
+from headlint.readers.python_syntax import parse
 from headlint.source.syntax import parsing
-from headlint.source.syntax.pieces import Piece, parse
+from headlint.source.syntax.pieces import Piece
 from headlint.workspace.files import Workspace
 
 # A cell magic that still runs its cell as Python.

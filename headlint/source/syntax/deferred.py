@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from headlint.readers.python_syntax import parse
 from headlint.source.syntax import parsing
-from headlint.source.syntax.pieces import Definition, Piece, parse
+from headlint.source.syntax.pieces import Definition, Piece
 from headlint.workspace.files import Workspace
 
 

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from headlint.core.errors import Malformed, Unreadable, not_checked
 from headlint.core.text import Span, TextFile, decode
-from headlint.source.syntax.pieces import Piece, parse
+from headlint.readers.python_syntax import parse
+from headlint.source.syntax.pieces import Piece
 from headlint.workspace.files import Workspace
 
 MAX_BYTES = 2 << 20

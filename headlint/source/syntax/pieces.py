@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import warnings
 from collections.abc import Callable
 from functools import wraps
 from typing import TypeVar
@@ -14,11 +13,6 @@ Located = ast.expr | ast.stmt | ast.keyword | ast.arg
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 Node = TypeVar("Node", bound=ast.AST)
 Result = TypeVar("Result")
-
-
-def parse(text: str) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):  # Such as invalid escapes, which are not ours to report.
-        return ast.parse(text)
 
 
 def kept_on_node(function: Callable[[Node], Result]) -> Callable[[Node], Result]:
@@ -62,7 +56,7 @@ class Piece:
 
     def span(self, node: Located) -> Span:
         """For a definition, its first line."""
-        if isinstance(node, ast.ClassDef | Definition):
+        if isinstance(node, (ast.ClassDef, Definition)):
             start = self._offset(node.lineno, node.col_offset)
             return self.locate(start, start + len(self._lines.line(node.lineno).strip()))
         return self.locate(*self.extent(node))

@@ -31,7 +31,7 @@ def _converted(run: Execution, call: Arguments) -> Value:
     if isinstance(value, Tensor):
         return replace(value, library=call.library)
     if not isinstance(value, Items):
-        return value if isinstance(value, Size | Unknown) else Unknown()
+        return value if isinstance(value, (Size, Unknown)) else Unknown()
     items = sequences.exactly(value) or []
     if items and isinstance(items[0], Tensor) and not items[0].lead and call.library != "torch":
         return Tensor((Size(len(items)), *items[0].dims))
@@ -99,7 +99,7 @@ def _arange(run: Execution, call: Arguments) -> Value:
 
 def _sampled(library: ArrayLibrary, position: int, run: Execution, call: Arguments) -> Value:
     shape = call.get(position, "shape", "size")
-    if not isinstance(shape, Items | Size):
+    if not isinstance(shape, (Items, Size)):
         return Unknown()
     given = sequences.listed(shape) if isinstance(shape, Items) else (shape,)
     return replace(ops.allocate(run, given, call.at), library=library)

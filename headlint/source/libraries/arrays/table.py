@@ -24,7 +24,7 @@ def listed_sizes(call: Arguments, start: int, *names: str) -> sequences.Run:
     given = (call.spread or tuple(call.positional))[start:] or (call.get(start, *names),)
     if isinstance(given[0], Items):
         return sequences.listed(given[0])
-    alone = len(given) == 1 and not isinstance(given[0], Size | Gap)
+    alone = len(given) == 1 and not isinstance(given[0], (Size, Gap))
     return (Gap(),) if alone else given
 
 

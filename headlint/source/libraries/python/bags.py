@@ -71,7 +71,7 @@ def _copy(run: Execution, at: At, value: Value, depth: int, seen: dict[int, Valu
         made = records.copy_of(value, at)
         run.created(made.fields, vars(made))
         made.contents = made.contents and _copy(run, at, made.contents, depth, seen)  # type: ignore[assignment]
-    elif isinstance(value, Items | Dictionary):
+    elif isinstance(value, (Items, Dictionary)):
         made = containers.copied(run, Arguments(at, [value]))
     else:
         is_alias = isinstance(value, Unknown) and aliases.is_shared(value) and value.options
@@ -85,7 +85,7 @@ def _copy(run: Execution, at: At, value: Value, depth: int, seen: dict[int, Valu
 
     if depth > 1 and isinstance(made, Items):
         made.items = tuple(one if isinstance(one, Gap) else inner(one) for one in made.items)
-    elif depth > 1 and isinstance(made, Dictionary | Instance):
+    elif depth > 1 and isinstance(made, (Dictionary, Instance)):
         place = made.entries if isinstance(made, Dictionary) else made.fields
         place.update({key: inner(one) for key, one in place.items()})
     return made

@@ -25,7 +25,7 @@ def _of_numbers(op: str, run: Execution, call: Arguments) -> Value:
         return constants.folded(sizes.OPERATORS[op], call.at, *given)
     is_plain = given and not call.named and not call.spread and (is_choice or len(given) == 1)
     if not is_plain or not all(
-        isinstance(one, Size | Unknown) and not aliases.is_shared(one) for one in given
+        isinstance(one, (Size, Unknown)) and not aliases.is_shared(one) for one in given
     ):
         return (
             run.call(Unknown(), call) if call.named else aliases.maybe(*given, aliases.part_of(call.get(0)))

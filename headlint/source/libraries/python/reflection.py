@@ -85,7 +85,7 @@ def _super(run: Execution, call: Arguments) -> Value:
     subject = call.get(1, default=frame.receiver)
     return (
         Super(subject, after)
-        if isinstance(subject, Instance | Class) and isinstance(after, Class)
+        if isinstance(subject, (Instance, Class)) and isinstance(after, Class)
         else Unknown()
     )
 
@@ -102,9 +102,9 @@ def _vars(run: Execution, call: Arguments) -> Value:
     if not call.positional:
         return Dictionary(dict(run.frame.variables), rest="open") if run.frame.outer else _globals(run, call)
     value = call.get(0)
-    if isinstance(value, Instance | Module):
+    if isinstance(value, (Instance, Module)):
         return objects.view_of(run, value)
-    return value if isinstance(value, Dictionary | Unknown) else aliases.maybe(value)
+    return value if isinstance(value, (Dictionary, Unknown)) else aliases.maybe(value)
 
 
 @FUNCTIONS("globals")
@@ -146,7 +146,7 @@ def _getattr(run: Execution, call: Arguments) -> Value:
 def _hasattr(run: Execution, call: Arguments) -> Value:
     found, owner = _look(run, call, None), getattr(call.get(0), "stands_for", None) or call.get(0)
     is_own = isinstance(owner, Instance) and call.get(1) in owner.fields and not aliases.is_optional(found)
-    is_sure = is_own or not (isinstance(found, Unknown) or isinstance(owner, Unknown | Imported))
+    is_sure = is_own or not (isinstance(found, Unknown) or isinstance(owner, (Unknown, Imported)))
     return found is not UNSET if is_sure else Unknown()
 
 
@@ -180,7 +180,7 @@ def _get_field(run: Execution, call: Arguments) -> Value:
 @FUNCTIONS("callable")
 def _callable(run: Execution, call: Arguments) -> Value:
     value = call.get(0)
-    if isinstance(value, Function | Class | Layer) or (
+    if isinstance(value, (Function, Class, Layer)) or (
         isinstance(value, Partial) and branches.truth(run, value)
     ):
         return True
