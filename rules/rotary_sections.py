@@ -32,7 +32,7 @@ def check(attention: Attention, context: Context) -> Iterator[Finding]:
     if not consequence and not key.written:
         return
     if turned.value % 2 and (not consequence or any(map(attention.breach, _WHOLE_PAIRS))):
-        return  # The odd size is the finding, and mending it changes the number of pairs.
+        return  # The odd size is the finding, and fixing it changes the number of pairs.
     outcome = f", so {consequence}" if consequence else ""
     severity = None if consequence else Severity.WARNING
     if dropped := _dropped_fraction(attention):

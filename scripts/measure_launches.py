@@ -23,7 +23,7 @@ from headlint.core.settings import Settings
 from headlint.core.text import Span, TextFile
 from headlint.engine import discovery, run, settings_file
 from headlint.engine.contents import Reader
-from headlint.launch import signs
+from headlint.launch import prefilter
 from headlint.launch.outcomes import LaunchOutcome
 from headlint.launch.plan import Plan
 from headlint.workspace.files import Workspace
@@ -58,7 +58,7 @@ def launches(folder: Path, settings: Settings, *, listing: bool) -> Iterator[tup
         with suppress(Unreadable):
             # Following code takes most of the time, and only code that starts an engine counts here.
             if workspace.is_test(file) or (
-                file.suffix == ".py" and not signs.has_size_setting(file.read_bytes())
+                file.suffix == ".py" and not prefilter.has_size_setting(file.read_bytes())
             ):
                 continue
             for document in reader.read(file).documents:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from headlint.core.document import Document
 from headlint.core.errors import Unreadable
 from headlint.core.text import Span, decode
-from headlint.launch import signs
+from headlint.launch import prefilter
 from headlint.workspace.files import Workspace
 
 # The documents of a file, and its comments that mention headlint.
@@ -92,9 +92,9 @@ _BY_SUFFIX = {
     ".py": Format(parse=_parse_python, commands="python", python=True),
     ".gguf": Format(_read_gguf),
     ".ipynb": Format(parse=_parse_json, commands="notebook", python=True),
-    **dict.fromkeys(signs.SCRIPT_SUFFIXES, _SCRIPT),
-    **dict.fromkeys(signs.MARKDOWN_SUFFIXES, Format(commands="markdown")),
-    **dict.fromkeys(signs.TEMPLATE_SUFFIXES, Format(commands="template")),
+    **dict.fromkeys(prefilter.SCRIPT_SUFFIXES, _SCRIPT),
+    **dict.fromkeys(prefilter.MARKDOWN_SUFFIXES, Format(commands="markdown")),
+    **dict.fromkeys(prefilter.TEMPLATE_SUFFIXES, Format(commands="template")),
 }
 
 
@@ -103,12 +103,12 @@ def format_of(workspace: Workspace, folder: Path, name: str) -> Format | None:
     dot = name.rfind(".")
     if dot >= 0 and (known := _BY_SUFFIX.get(name[dot:].lower())):
         return known
-    if signs.is_dockerfile(name):
+    if prefilter.is_dockerfile(name):
         return _DOCKERFILE
-    if signs.is_makefile(name):
+    if prefilter.is_makefile(name):
         return Format(commands="makefile")
     with suppress(Unreadable):
-        if dot < 0 and signs.is_script(workspace.read(folder / name, signs.SHEBANG_BYTES)):
+        if dot < 0 and prefilter.is_script(workspace.read(folder / name, prefilter.SHEBANG_BYTES)):
             return _SCRIPT
     return None
 

@@ -20,7 +20,7 @@ from headlint.engine.context import Context
 from headlint.engine.notices import RULE_FAILED
 from headlint.engine.rule import Check
 from headlint.geometry.attention import Attention
-from headlint.launch.signs import MARKDOWN_SUFFIXES
+from headlint.launch.prefilter import MARKDOWN_SUFFIXES
 from headlint.workspace.files import Workspace
 
 

@@ -69,8 +69,8 @@ def _stacks(data: dict[str, Any], *, named: bool) -> Iterator[Stack]:
                 yield replace(stack, certain=all(map(_is_plain, written.get("kv_heads", [])[:1])))
             else:
                 # KV heads or a width are what make a key such as `num_heads` attention.
-                telling = written.get("kv_heads") or written["width"]
-                yield replace(stack, certain=_is_plain(telling[0]), coerces=_is_quoted(written, data))
+                clearest = written.get("kv_heads") or written["width"]
+                yield replace(stack, certain=_is_plain(clearest[0]), coerces=_is_quoted(written, data))
 
 
 def _order(path: str, tower: str) -> tuple[str, int, str]:

@@ -81,7 +81,7 @@ def _meanings(*, without: str = "") -> dict[str, Modality]:
 SPELLINGS = {role: _names(row, without=_RARE + _ONLY_IN_CODE) for role, row in _KEYS.items()}
 # All that is read from a config whose loader is unknown, the winner first.
 IN_CONFIGS = {role: _names(row, without=_ONLY_IN_CODE) for role, row in _KEYS.items()}
-# All names for a role in code, the most telling first.
+# All names for a role in code, the most informative first.
 IN_CODE = {
     role: tuple(name for name in dict.fromkeys(SPELLINGS[role] + _names(row)) if "." not in name)
     for role, row in _KEYS.items()
@@ -91,7 +91,7 @@ AMBIGUOUS = frozenset(
 ).union(*WITH_A_TOWER.values(), *WIDTH_BESIDE.values())
 # The words that say a modality outright, even in the name of a saved tensor.
 MODALITY_WORDS = _meanings(without=_RARE)
-_TELLING_WORDS = _meanings(without=_AMBIGUOUS)
+_CLEAR_WORDS = _meanings(without=_AMBIGUOUS)
 _ALL_WORDS = _meanings()
 
 SIZING_ROLES: tuple[Role, ...] = ("width", "heads", "kv_heads", "head_dim")
@@ -120,7 +120,7 @@ def words(name: str) -> tuple[str, ...]:
 
 def modality_of(name: str, *, ambiguous: bool = False) -> Modality | None:
     """What a class, variable or block is named for. The last plain word wins, as in `clip.text_config`."""
-    for meanings in (MODALITY_WORDS, _ALL_WORDS if ambiguous else _TELLING_WORDS):
+    for meanings in (MODALITY_WORDS, _ALL_WORDS if ambiguous else _CLEAR_WORDS):
         for word in reversed(words(name)):
             if word in meanings:
                 return meanings[word]

@@ -20,8 +20,8 @@ from headlint.launch.evaluation import Evaluation
 from headlint.launch.facts import Fact, Facts
 from headlint.launch.launch import Launch, is_on
 from headlint.launch.lookup import Found, Lookup, name_of, overridden, secret_of
+from headlint.launch.prefilter import MARKDOWN_SUFFIXES
 from headlint.launch.refusal import Refusal
-from headlint.launch.signs import MARKDOWN_SUFFIXES
 
 _TARGETS = {"vllm": VLLM, "sglang": SGLANG, "megatron": MEGATRON}
 

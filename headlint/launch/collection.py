@@ -15,7 +15,7 @@ from typing import NamedTuple
 from headlint.core.document import Document
 from headlint.core.errors import not_checked
 from headlint.core.text import Span, TextFile
-from headlint.launch import gpus, signs, wrapped
+from headlint.launch import gpus, prefilter, wrapped
 from headlint.launch.arguments import CommandLine, WordLocator, labelled, located
 from headlint.launch.commands import downloads
 from headlint.launch.keywords import size_named, words_of
@@ -41,7 +41,7 @@ def launches(
     workspace: Workspace, file: TextFile, follow: Callable[[Shell, TextFile], None], *, only_sized: bool
 ) -> tuple[list[Document], list[Span]]:
     """Return the launches, then any YAML within the file that names a size; and the comments on headlint."""
-    follow(shell := Shell(workspace, file.disk, signs.worth_parsing, len(file.text)), file)
+    follow(shell := Shell(workspace, file.disk, prefilter.worth_parsing, len(file.text)), file)
     recipes = [replace(one, label=f"block {n}") for n, one in enumerate(_embedded(shell, file), 1)]
     found = [one for one in _distinct(shell, file) if not only_sized or _sizes(one.line)]
     found = list(_without_fragments(found))
@@ -53,7 +53,7 @@ def launches(
             line.locator.is_shared = partial(uses.is_shared, line, runs)
         given = line.gpus and line.gpus._replace(is_shared=places[line.gpus.of_node] > 1)
         lines.append(replace(line, gpus=given))
-    starts = (rest[:1].span for rest in shell.unparsed if signs.starts_engine(rest.chars))
+    starts = (rest[:1].span for rest in shell.unparsed if prefilter.starts_engine(rest.chars))
     lines = [*wrapped.on_model_card(workspace, file, lines), *(unparsed(file, one) for one in starts if one)]
     documents = labelled(lines) + recipes
     return documents, [
@@ -68,17 +68,17 @@ def unparsed(file: TextFile, start: Span) -> CommandLine:
 def _embedded(shell: Shell, file: TextFile) -> Iterator[Document]:
     done = set()
     for span in shell.embedded:  # The list grows as it is read.
-        if span.file is file and span not in done and _is_telling(span.text):
+        if span.file is file and span not in done and _is_informative(span.text):
             from headlint.readers.manifests import embedded
 
             done.add(span)
-            for part in embedded.parts(span) if span.end - span.start >= signs.LARGE_YAML else [span]:
-                if part is span or signs.starts_engine(part.text):
+            for part in embedded.parts(span) if span.end - span.start >= prefilter.LARGE_YAML else [span]:
+                if part is span or prefilter.starts_engine(part.text):
                     yield from embedded.documents(shell, part)
 
 
-def _is_telling(yaml: str) -> bool:
-    return signs.names_size(yaml) if len(yaml) < signs.LARGE_YAML else signs.starts_engine(yaml)
+def _is_informative(yaml: str) -> bool:
+    return prefilter.names_size(yaml) if len(yaml) < prefilter.LARGE_YAML else prefilter.starts_engine(yaml)
 
 
 def _distinct(shell: Shell, file: TextFile) -> list[_Found]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from headlint.core.document import Document
 from headlint.core.errors import Malformed, Unreadable, not_checked
 from headlint.core.text import Span, TextFile, decode
-from headlint.launch import signs
+from headlint.launch import prefilter
 from headlint.readers.shell.limits import MAX_BYTES
 from headlint.workspace.files import Workspace
 from headlint.workspace.paths import candidates
@@ -22,7 +22,7 @@ class _Form(NamedTuple):
     reader: str
     limit: int
     # A file that is not meant for commands is read only if its bytes pass this test.
-    sign: signs.Sign | None = None
+    has_keyword: prefilter.KeywordTest | None = None
 
 
 _FORMS = {
@@ -31,11 +31,11 @@ _FORMS = {
     "makefile": _Form("makefile", MAX_BYTES),
     "notebook": _Form("notebook_shell", 0),
     "yaml": _Form("manifests.tasks", MAX_BYTES),
-    "json": _Form("manifests.tasks", 1 << 18, signs.has_size_flag),
-    "toml": _Form("manifests.toml", 1 << 20, signs.has_size_flag),
-    "python": _Form("python_keywords", 4 << 20, signs.has_size_setting),
-    "template": _Form("manifests.embedded", 1 << 18, signs.may_name_size),
-    "markdown": _Form("markdown", 4 << 20, signs.may_name_size),
+    "json": _Form("manifests.tasks", 1 << 18, prefilter.has_size_flag),
+    "toml": _Form("manifests.toml", 1 << 20, prefilter.has_size_flag),
+    "python": _Form("python_keywords", 4 << 20, prefilter.has_size_setting),
+    "template": _Form("manifests.embedded", 1 << 18, prefilter.may_name_size),
+    "markdown": _Form("markdown", 4 << 20, prefilter.may_name_size),
 }
 _FILES_LOOKED_INTO = 20
 
@@ -49,12 +49,12 @@ def read(workspace: Workspace, disk: Path, name: str) -> tuple[list[Document], l
         file, limit = notebook.load(workspace, disk), notebook.MAX_BYTES
     else:
         raw, limit = workspace.read(disk, form.limit), form.limit
-        if form.sign and not (len(raw) <= limit and form.sign(raw)):
+        if form.has_keyword and not (len(raw) <= limit and form.has_keyword(raw)):
             return [], []
         file = decode(disk, raw)
-    if name == "yaml" and len(file.text) >= signs.LARGE_YAML:
+    if name == "yaml" and len(file.text) >= prefilter.LARGE_YAML:
         form = form._replace(reader="manifests.embedded")
-        if not signs.starts_engine(file.text):
+        if not prefilter.starts_engine(file.text):
             return [], []
     elif not _is_worth_following(workspace, file, name):
         return [], []
@@ -64,14 +64,14 @@ def read(workspace: Workspace, disk: Path, name: str) -> tuple[list[Document], l
         if workspace.size(disk) > limit:
             raise not_checked(disk, f"it is larger than {limit >> 20} MiB")
         follow = import_module(f"headlint.readers.{form.reader}").follow
-        return collection.launches(workspace, file, follow, only_sized=bool(form.sign))
+        return collection.launches(workspace, file, follow, only_sized=bool(form.has_keyword))
     except RecursionError:
         failure = not_checked(disk, "it is too deeply nested")
     except Unreadable as error:
         failure = error
-    if not signs.starts_engine(file.text):
+    if not prefilter.starts_engine(file.text):
         return [], []
-    if not isinstance(failure, Malformed) and not form.sign:
+    if not isinstance(failure, Malformed) and not form.has_keyword:
         raise failure
     # A template is not meant to be YAML yet, and other parsers take some files that ours does not.
     is_template = isinstance(failure, Malformed) and re.search(r"\{\{|\{%|<%", file.text)
@@ -82,20 +82,20 @@ def _is_worth_following(workspace: Workspace, file: TextFile, form: str) -> bool
     if form == "markdown":
         from headlint.readers import markdown
 
-        return any(signs.names_size(block.span.text) for block in markdown.blocks(file))
-    if _FORMS[form].sign:
+        return any(prefilter.names_size(block.span.text) for block in markdown.blocks(file))
+    if _FORMS[form].has_keyword:
         return True
-    return (form != "yaml" or signs.has_commands(file.text)) and _leads_to_engine(workspace, file)
+    return (form != "yaml" or prefilter.has_commands(file.text)) and _leads_to_engine(workspace, file)
 
 
 def _leads_to_engine(workspace: Workspace, file: TextFile, deeper: bool = True) -> bool:
     """It names one, or a script that does. A Compose file may get to that script through a Dockerfile."""
-    if signs.worth_parsing(file.text):
+    if prefilter.worth_parsing(file.text):
         return True
-    for name in signs.files_named(file.text)[:_FILES_LOOKED_INTO] if deeper else ():
+    for name in prefilter.files_named(file.text)[:_FILES_LOOKED_INTO] if deeper else ():
         with suppress(Unreadable):
             if disk := next(filter(workspace.is_file, candidates(workspace, file.disk, name)), None):
                 named = decode(disk, workspace.read(disk, MAX_BYTES))
-                if _leads_to_engine(workspace, named, signs.is_dockerfile(disk.name)):
+                if _leads_to_engine(workspace, named, prefilter.is_dockerfile(disk.name)):
                     return True
     return False

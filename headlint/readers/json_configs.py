@@ -53,9 +53,9 @@ def read(workspace: Workspace, disk: Path) -> list[Document]:
             return parse(file) if len(raw) <= _OPENING_BYTES else []
         return []
     # Data can have a column called `model_type`.
-    telling = _MODEL_KEY if "config" in disk.name.lower() or named_like_config else _SIZE_KEY
+    keyword = _MODEL_KEY if "config" in disk.name.lower() or named_like_config else _SIZE_KEY
     if len(raw) > _OPENING_BYTES:
-        if not named_like_config and not telling.search(file.text):
+        if not named_like_config and not keyword.search(file.text):
             return []
         if len(raw := workspace.read(disk, MAX_BYTES)) > MAX_BYTES:
             raise not_checked(disk, f"it is larger than {MAX_BYTES >> 20} MiB")
@@ -65,7 +65,7 @@ def read(workspace: Workspace, disk: Path) -> list[Document]:
     except Malformed:
         # A failed export leaves a config with too little in it to be known by its keys.
         stump = named_like_config and (not file.text.strip() or _has_weights(workspace, disk.parent))
-        if stump or telling.search(file.text):
+        if stump or keyword.search(file.text):
             raise
         return []
 

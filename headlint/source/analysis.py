@@ -19,7 +19,7 @@ from headlint.source.execution import MAX_STEPS, OutOfSteps, Thrown
 from headlint.source.index import marks, summary
 from headlint.source.judges import launches, quantities
 from headlint.source.judges import sites as judged
-from headlint.source.judges.blame import Swaps
+from headlint.source.judges.blame import Substitutions
 from headlint.source.judges.evidence import Evidence
 from headlint.source.machine import Machine
 from headlint.source.names import role_of
@@ -36,8 +36,6 @@ _STEPS_FOR_LINE = 5
 # The arms of conditional expressions are tried only while a pass has taken fewer than this.
 _STEPS_FOR_ARMS = 4000
 _SPENT = "the file takes too many steps, so this and the code above it were not followed"
-# Faults that are mended one after the other, from one entry point.
-_MOST_FAULTS = 4
 
 
 @dataclass(eq=False)
@@ -137,8 +135,8 @@ class Analysis:
                 return
             self.environment.start += 1
 
-            def follow(swaps: Swaps, choice: int = choice) -> Machine:
-                return self._follow(definition, choice, swaps)
+            def follow(substitutions: Substitutions, choice: int = choice) -> Machine:
+                return self._follow(definition, choice, substitutions)
 
             run = follow({})
             if not definition and not choice:
@@ -198,7 +196,7 @@ class Analysis:
         self,
         definition: Class | Function | None,
         choice: int,
-        swaps: Swaps,
+        substitutions: Substitutions,
         assumption: tuple[str, bool] | None = None,
         *,
         is_plain: bool = False,
@@ -207,9 +205,9 @@ class Analysis:
         given: Scope = {"__name__": name, "__file__": self.disk.as_posix()}
         module = definition.frame.module if definition else Module(self.disk, given, is_checked=True)
         run = Machine(self.environment, Frame(module, self.pieces[0], module.variables), choice)
-        run.swaps, run.is_plain, frame = dict(swaps), is_plain, run.frame
+        run.substitutions, run.is_plain, frame = dict(substitutions), is_plain, run.frame
         run.assumption, run.undecided = assumption, int(bool(assumption))
-        run.observer = None if swaps else self.evidence.observer
+        run.observer = None if substitutions else self.evidence.observer
         span = self._span(definition)
         try:
             if definition:
@@ -232,7 +230,7 @@ class Analysis:
         return run
 
     def _judge(
-        self, definition: Class | Function | None, run: Machine, follow: Callable[[Swaps], Machine]
+        self, definition: Class | Function | None, run: Machine, follow: Callable[[Substitutions], Machine]
     ) -> None:
         log = run.log
         self.evidence.observe(log)

@@ -181,7 +181,7 @@ class Execution(ABC):
         self.is_plain = False
         self.guarded_by_config = False
         # Expressions that are to give another size, to see whether that clears a refusal.
-        self.swaps: dict[ast.AST, Callable[[Size], Size]] = {}
+        self.substitutions: dict[ast.AST, Callable[[Size], Size]] = {}
         # Expressions whose value a binding replaces.
         self.pins: dict[ast.AST, Callable[[Value], Value]] = {}
         # If set, it is told the value of each expression.

@@ -6,7 +6,15 @@ import ast
 
 from headlint.source import config_uses, libraries, provenance, records, sizes
 from headlint.source.execution import MAX_STEPS, Execution, OutOfSteps
-from headlint.source.interpreter import branches, calls, expressions, loops, objects, statements
+from headlint.source.interpreter import (
+    branches,
+    calls,
+    constructors,
+    expressions,
+    loops,
+    objects,
+    statements,
+)
 from headlint.source.libraries import layers
 from headlint.source.values import (
     Arguments,
@@ -45,13 +53,13 @@ class Machine(Execution):
     attribute = objects.attribute
     special = objects.special
     iterated = loops.iterated
-    build = calls.build
+    build = constructors.build
     decorated = calls.decorated
     library = libraries.look_up
     method = libraries.method
     knows_base = staticmethod(libraries.knows_base)
     only_reads = staticmethod(libraries.only_reads)
-    _wandered = 0
+    _detour_steps = 0
 
     def call(self, callee: Value, call: Arguments) -> Value:
         self.step()
@@ -71,7 +79,7 @@ class Machine(Execution):
             case Class():
                 if callee.frame.module.is_stub:
                     config_uses.taken(self, call.get(0, "config"))
-                return calls.call_class(self, callee, call)
+                return constructors.call_class(self, callee, call)
             case Instance():
                 return calls.call_instance(self, callee, call)
             case Items(kind="layers"):
@@ -89,7 +97,7 @@ class Machine(Execution):
         is_detour = not (module.disk == self.home or module.is_stub or any(map(self._brings_numbers, given)))
         if self.detours + is_detour > _FARTHEST or not self._is_worth_following(function, given, known):
             return calls.call_unknown(self, function, call)
-        is_spent = self._wandered > _STEPS_OF_ALL_DETOURS and len(self.stack) >= self.forced_depth
+        is_spent = self._detour_steps > _STEPS_OF_ALL_DETOURS and len(self.stack) >= self.forced_depth
         if is_detour and (
             is_spent or not (self.environment.returns(function) or self._is_part_of_caller(function))
         ):
@@ -151,7 +159,7 @@ class Machine(Execution):
             self.limit, self.limited = min(before["limit"] + excused, MAX_STEPS), before["limited"]
             self.detours = before["detours"]
             if is_detour and not self.detours:
-                self._wandered += self.work() - start
+                self._detour_steps += self.work() - start
         return calls.call_unknown(self, function, call)
 
     def _is_worth_following(self, function: Function, given: list[Value], known: list[Value]) -> bool:

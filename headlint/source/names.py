@@ -36,7 +36,7 @@ def role_of(name: str) -> Role | None:
     return ROLES.get(name.lower().lstrip("_"))
 
 
-def is_telling(name: str) -> bool:
+def is_informative(name: str) -> bool:
     """Whether only a model's config would have this key."""
     return name in ROLES and name not in AMBIGUOUS
 
@@ -61,9 +61,9 @@ def stream_of(name: str) -> Stream | None:
     """The stream that a layer, a size or a saved weight is named for: `k_proj`, `layers.0.attn.wk.weight`."""
     parts = [part for part in name.split(".") if part not in ("weight", "bias", "")]
     found = words(parts[-1]) if parts else ()
-    telling = "".join(word for word in found if word not in _SIZED)
+    stem = "".join(word for word in found if word not in _SIZED)
     # A bare `k` or `keys` may hold anything, and may have been repeated.
-    return _STREAMS.get(telling) if len(found) > 1 or telling in ("wq", "wk", "wv", "wo", "kv") else None
+    return _STREAMS.get(stem) if len(found) > 1 or stem in ("wq", "wk", "wv", "wo", "kv") else None
 
 
 @lru_cache(maxsize=8192)

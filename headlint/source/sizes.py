@@ -210,10 +210,10 @@ def divides(part: Size, total: Size) -> bool | None:
     return other[0] % one[0] == 0 if one[0] and one[1] == other[1] else None
 
 
-def replaced(size: Size, swap: Callable[[Size], Size | None]) -> Size:
-    """Return the size computed again, with each operand that `swap` replaces."""
-    if other := swap(size):
+def replaced(size: Size, substitute: Callable[[Size], Size | None]) -> Size:
+    """Return the size computed again, with each operand that `substitute` replaces."""
+    if other := substitute(size):
         return other
     if earlier := behind(size):
-        return replaced(earlier, swap)
-    return compute(size.op, *(replaced(part, swap) for part in size.parts)) if size.parts else size
+        return replaced(earlier, substitute)
+    return compute(size.op, *(replaced(part, substitute) for part in size.parts)) if size.parts else size

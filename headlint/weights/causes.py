@@ -154,10 +154,10 @@ class _Names:
         )
 
     def _settles(self, repair: Repair, stem: str) -> bool:
-        mended = after(self._comparison, repair)
-        row = mended.model.counts.get(stem)
+        repaired = after(self._comparison, repair)
+        row = repaired.model.counts.get(stem)
         is_counted = bool(row and row.length == len(self._comparison.numbers[stem]))
-        return is_counted and (not mended.missing or mended.is_fragment or not self._proven)
+        return is_counted and (not repaired.missing or repaired.is_fragment or not self._proven)
 
     def _head(self) -> Iterator[Finding]:
         """A head may be missing since it was tied when it was saved, or since only the base model was."""
@@ -193,17 +193,21 @@ class _Names:
         for key, value in islice(
             dict.fromkeys(one for row in distinct for one in row.flags(model.values)), 8
         ):
-            mended = after(comparison, repair := key.set(not value))
-            before, left = {*comparison.missing, *comparison.dropped}, {*mended.missing, *mended.dropped}
+            repaired = after(comparison, repair := key.set(not value))
+            before, left = {*comparison.missing, *comparison.dropped}, {*repaired.missing, *repaired.dropped}
             missing, dropped = (
                 [name for name in names if name not in left] for names in (self._missing, self._dropped)
             )
-            if (missing or dropped) and left <= before and len(mended.misshapen) <= len(comparison.misshapen):
+            if (
+                (missing or dropped)
+                and left <= before
+                and len(repaired.misshapen) <= len(comparison.misshapen)
+            ):
                 self._forget(missing + dropped)
                 yield Finding(
                     f"{self._outcome(missing, dropped)}; {self._file} fits `{key.name}: {shown(not value)}`",
                     self._at(key),
-                    repairs=[repair] if not mended.missing else [],
+                    repairs=[repair] if not repaired.missing else [],
                     severity=self._severity,
                 )
 

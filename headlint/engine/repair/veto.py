@@ -52,12 +52,12 @@ def _contradicts(context: Context, old: Attention, new: Attention) -> bool:
     if _shape(old) == _shape(new):
         return False
     weights, before, split = context.weights(old), context.before(old), _split(new)
-    recut = split != _split(old)
+    reshaped = split != _split(old)
     if not weights:
         # Their shapes may be out of reach, as behind an LFS pointer. Then only going back is known to fit.
         moved = any(was is not None and was != now for was, now in zip(_shape(old), _shape(new), strict=True))
         if before and before.weights == "unchanged":
-            return (moved or recut) and _shape(new) != _shape(before.attention)
+            return (moved or reshaped) and _shape(new) != _shape(before.attention)
         config = old.document.file.disk
         return moved and bool(saved_weights(config.name, context.reader.workspace.names(config.parent)))
     rewidened, after = _value(new.width) != _value(old.width), context.weights(new)
@@ -65,9 +65,9 @@ def _contradicts(context: Context, old: Attention, new: Attention) -> bool:
         return False
     # The saved width, with the counts as they are written, gives the head size back.
     is_restored = rewidened and split[:2] == _split(old)[:2] and _value(new.width) == weights.width
-    if recut and not is_restored and split != weights.trained_split(before):
+    if reshaped and not is_restored and split != weights.trained_split(before):
         return True
-    if (recut or rewidened) and after and after.mismatches:
+    if (reshaped or rewidened) and after and after.mismatches:
         return True
     return _value(new.layers) not in (weights.layers, _value(old.layers))
 

@@ -19,7 +19,7 @@ from headlint.source.bindings.environment import Environment
 from headlint.source.bindings.matching import Match
 from headlint.source.execution import MAX_STEPS, Execution, OutOfSteps, Thrown
 from headlint.source.index import keys, marks
-from headlint.source.interpreter import calls, objects
+from headlint.source.interpreter import calls, constructors, objects
 from headlint.source.judges import loaded, quantities
 from headlint.source.machine import Machine
 from headlint.source.syntax import parsing
@@ -222,7 +222,9 @@ class Attempt:
             made = calls.call_function(run, method, Arguments(at, first, rest="unseen"))
             # A method that turns a config into its class's arguments stands in for the call.
             if isinstance(made, Dictionary):
-                run.build(calls.construct(run, entry, Arguments(at, [], dict(made.entries), rest=made.rest)))
+                run.build(
+                    constructors.construct(run, entry, Arguments(at, [], dict(made.entries), rest=made.rest))
+                )
             return
         made = self._built(run, entry, Arguments(at, rest="unseen"))
         if (
@@ -236,7 +238,7 @@ class Attempt:
         if isinstance(entry, Function):
             self._call = Record("function", f"`{entry.name}`", at=call.at)
             return calls.call_function(run, entry, call, self._call)
-        run.build(made := calls.construct(run, entry, call))
+        run.build(made := constructors.construct(run, entry, call))
         self._call = self._call or made.record
         return made
 

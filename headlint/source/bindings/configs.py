@@ -7,7 +7,7 @@ from headlint.geometry import table
 from headlint.geometry.models import Models
 from headlint.source import names, records, sizes
 from headlint.source.execution import Execution
-from headlint.source.interpreter import calls, objects
+from headlint.source.interpreter import calls, classes, constructors, objects
 from headlint.source.libraries import transformers
 from headlint.source.values import (
     Arguments,
@@ -78,7 +78,7 @@ def accepted(run: Execution, cls: Class) -> tuple[dict[str, bool], bool]:
         node = maker.node
         listed = list(calls.parameters(node))[1:]
         return {one.arg: default is not None for one, default in listed}, node.args.kwarg is not None
-    declared = {name: node.value is not None for name, (_, node) in calls.fields(cls).items()}
+    declared = {name: node.value is not None for name, (_, node) in classes.fields(cls).items()}
     return declared, any(map(transformers.is_config_base, cls.foreign_bases))
 
 
@@ -106,7 +106,7 @@ def through_class(run: Execution, cls: Class, record: Record | None, *, translat
             for key in named
             if names.is_config(key) and isinstance(named[key], Dictionary) and not takes_more
         }
-    instance = calls.construct(run, cls, Arguments(At(cls.frame, cls.node), [], named))
+    instance = constructors.construct(run, cls, Arguments(At(cls.frame, cls.node), [], named))
     run.build(instance)
     assert instance.record
     instance.record.assumed = record is None or record.assumed

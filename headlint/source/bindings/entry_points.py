@@ -11,7 +11,7 @@ from headlint.source.bindings import configs, inference
 from headlint.source.bindings.environment import Environment
 from headlint.source.execution import UNSET, Execution, OutOfSteps
 from headlint.source.index import summary
-from headlint.source.interpreter import calls, objects
+from headlint.source.interpreter import calls, classes, constructors, objects
 from headlint.source.libraries import stubbed
 from headlint.source.syntax.pieces import Definition, Piece
 from headlint.source.values import (
@@ -117,7 +117,7 @@ def instance_of(run: Execution, environment: Environment, cls: Class) -> Instanc
     if isinstance(maker, Function):
         given.named = _arguments(run, environment, maker, cls)
     else:
-        for name, (owner, node) in calls.fields(cls).items():
+        for name, (owner, node) in classes.fields(cls).items():
             if not node.value:
                 given.named[name] = _for_parameter(
                     run, environment, name, node.annotation, owner.frame, cls.name
@@ -132,7 +132,7 @@ def instance_of(run: Execution, environment: Environment, cls: Class) -> Instanc
             if not has_default or environment.is_named
         }
         given.named |= {key: value for key, value in stated.items() if value}
-    instance = calls.construct(run, cls, given)
+    instance = constructors.construct(run, cls, given)
     run.build(instance)
     assert instance.record
     instance.record.assumed = True

@@ -50,7 +50,7 @@ def for_annotation(binding: Binding, run: Execution, annotation: Value, hint: st
 
 def may_be_config(owner: Unknown, key: str) -> bool:
     is_named = names.is_config(owner.name) and names.role_of(key) is not None
-    return is_named or (names.is_telling(key) and owner.name.lower() not in _LAYER_NAMES)
+    return is_named or (names.is_informative(key) and owner.name.lower() not in _LAYER_NAMES)
 
 
 def for_unknown(

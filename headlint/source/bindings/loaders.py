@@ -54,9 +54,9 @@ class Loaders:
             results: list[Sequence[Built]] = []
             for match in (rivals + [one for one in group if one not in rivals])[:_MOST_RIVALS]:
                 if request.budget.steps <= 0:
-                    found = next((own for own in results if _are_telling([own])), glimpsed)
+                    found = next((own for own in results if _are_informative([own])), glimpsed)
                     return [one._replace(certain=one.certain and not one.refused_at) for one in found]
-                if _are_telling(results) and (match not in rivals or (group[0].root and not match.root)):
+                if _are_informative(results) and (match not in rivals or (group[0].root and not match.root)):
                     continue
                 built, is_holder, *_ = self._outcome(request, match, holder if match.root else None)
                 holder = holder or (match if is_holder else None)
@@ -65,9 +65,9 @@ class Loaders:
                 ]
                 glimpsed = glimpsed or own
                 results += [own] if own and (not is_holder or any(one.is_followed for one in own)) else []
-                if _are_telling(results) and not any(map(_is_in_doubt, results[0])):
+                if _are_informative(results) and not any(map(_is_in_doubt, results[0])):
                     break
-            if _are_telling(results):
+            if _are_informative(results):
                 refusing = [own for own in results if any(one.refused_at for one in own)]
                 is_unanimous = not refusing or (len(refusing) == len(results) and len(rivals) <= _MOST_RIVALS)
                 best = max(
@@ -122,7 +122,7 @@ def _is_in_doubt(built: Built) -> bool:
     return bool(built.refused_at or (width and heads and width % heads and "head_dim" not in built.numbers))
 
 
-def _are_telling(results: Sequence[Sequence[Built]]) -> bool:
+def _are_informative(results: Sequence[Sequence[Built]]) -> bool:
     sized = (
         one for own in results for one in own if one.numbers.get("width", _NONE).value or one.is_followed
     )

@@ -81,7 +81,7 @@ def of_word(word: str) -> int:
 @lru_cache(maxsize=1 << 14)
 def of_number_for(key: str) -> int:
     """Return the marks of a key or flag that is given a number."""
-    if names.is_telling(key) and names.ROLES[key] in ("width", "layers"):
+    if names.is_informative(key) and names.ROLES[key] in ("width", "layers"):
         return RESIZES
     known = qualified.parse(key) if "head" in key.lower() else None
     return HEADS if known and known.role in names.HEAD_ROLES else 0

@@ -1,4 +1,4 @@
-"""Calls of functions, and of classes."""
+"""Calls of functions, and of whatever else is called like one."""
 
 from __future__ import annotations
 
@@ -8,12 +8,11 @@ from dataclasses import replace
 from functools import reduce
 
 from headlint.source import aliases, provenance, records, sequences
-from headlint.source.execution import MAX_STEPS, Execution, OutOfSteps, Thrown, restore
-from headlint.source.interpreter import classes, effects, loops, summaries
+from headlint.source.execution import Execution, Thrown
+from headlint.source.interpreter import classes, effects, summaries
 from headlint.source.interpreter.branches import either, until
-from headlint.source.interpreter.classes import Signature, fields
+from headlint.source.interpreter.classes import Signature
 from headlint.source.interpreter.joins import join
-from headlint.source.interpreter.skim import Skim
 from headlint.source.interpreter.statements import BINDERS
 from headlint.source.syntax.pieces import kept_on_node
 from headlint.source.values import (
@@ -21,7 +20,6 @@ from headlint.source.values import (
     Arguments,
     At,
     Class,
-    Deferred,
     Dictionary,
     Frame,
     Function,
@@ -36,11 +34,7 @@ from headlint.source.values import (
     Written,
 )
 
-__all__ = ["fields"]
-
 MAX_DEPTH = 24
-# A deferred constructor in another file is given up after this many steps.
-_STEPS_OF_DEFERRED = 1500
 _RETURN = [ast.Return(None)]
 
 
@@ -154,10 +148,10 @@ def _enter(run: Execution, function: Function, call: Arguments, record: Record |
             run.created(frame.variables)
         else:  # No branch has to take back or join variables that nothing can see any more.
             run.journal[mark:] = [one for one in run.journal[mark:] if one[0] is not frame.variables]
-            _unwatch(run, watched, frame.variables)
+            unwatch(run, watched, frame.variables)
 
 
-def _unwatch(run: Execution, mark: int, place: Scope) -> None:
+def unwatch(run: Execution, mark: int, place: Scope) -> None:
     if run.watched:
         run.watched[mark:] = [one for one in run.watched[mark:] if one[0] is not place]
 
@@ -212,7 +206,7 @@ def _bind(
 
 def _default(run: Execution, function: Function, node: ast.expr) -> Value:
     """Return a default. It is worked out once, from the variables as they were at the definition."""
-    if node in function.memo and node not in run.swaps:
+    if node in function.memo and node not in run.substitutions:
         return function.memo[node]
     if type(node) is ast.Constant:
         return run.evaluate(node)
@@ -234,145 +228,6 @@ def call_opaque(run: Execution, function: Function, call: Arguments) -> Value:
     found = call_unknown(run, function, call)
     either(run, lambda: run.use(run.call(replace(function, state="plain"), inner)), lambda: None)
     return found
-
-
-def call_class(run: Execution, cls: Class, call: Arguments) -> Value:
-    if not classes.prepared(run, cls).is_opaque:
-        return construct(run, cls, call)
-    return call_unknown(run, cls, call)
-
-
-def construct(run: Execution, cls: Class, call: Arguments) -> Instance:
-    """Return a new instance. A constructor that changes nothing else may be followed only on first use."""
-    classes.prepared(run, cls)
-    caller = run.frame.receiver
-    instance = Instance(cls, parent=caller if isinstance(caller, Instance) else None)
-    instance.open = not all(map(run.knows_base, cls.foreign_bases))
-    run.created(instance.fields, vars(instance))
-    run.effort += loops.CHEAP_PASS
-    is_urgent = not run.detours and not run.is_quiet and run.environment.is_urgent(run, cls, call)
-    if not is_urgent and not cls.frame.function:
-        skim = Skim(run)
-        effects.skimmed(skim, cls, call)
-        if not skim.writes:
-            instance.pending = Deferred(call, run.mutations, len(run.mutations), run.undecided)
-            run.risks += 1
-            return instance
-    _initialise(run, instance, cls, call)
-    return instance
-
-
-def build(run: Execution, instance: Instance) -> None:
-    """Follow a deferred constructor, with the objects and globals as they were when it was called."""
-    if not (deferred := instance.pending) or not instance.cls:
-        return
-    since = deferred.mutations[deferred.mark :] + (
-        run.mutations if run.mutations is not deferred.mutations else []
-    )
-    now = [(place, key, place.get(key, UNSET)) for place, key, _ in since]
-    restore(since, 0)
-    undecided, limits = min(run.undecided, deferred.undecided), (run.limit, run.limited)
-    with run.apart(run.frame) as journal:
-        run.undecided = undecided
-        if instance.cls.frame.module.disk != run.home and not classes.is_layer(instance.cls):
-            run.limit, run.limited = min(run.work() + _STEPS_OF_DEFERRED, MAX_STEPS), journal
-        try:
-            run.store(vars(instance), "pending", None)
-            _initialise(run, instance, instance.cls, deferred.call)
-        except Thrown:
-            instance.open = True
-        except OutOfSteps:
-            if run.work() > MAX_STEPS:
-                raise
-            restore(journal, 0)
-            run.lose(instance)
-        finally:
-            run.limit, run.limited = limits
-            run.settled += journal
-            restore(now, 0)
-
-
-def _initialise(run: Execution, instance: Instance, cls: Class, call: Arguments) -> None:
-    record, watched = provenance.instance_record(run, instance, cls, call), len(run.watched or ())
-    maker = next(
-        (one for one in cls.lineage if "__init__" in one.members or classes.is_data_class(one)), None
-    )
-    initialiser = maker.members.get("__init__") if maker else None
-    run.building.append(instance)
-    try:
-        if (start := run.method(instance, "__new__")) is not UNSET:
-            run.invoke(start, call.at)
-        if isinstance(initialiser, Function):
-            wrapper, with_self = run.looked_up(initialiser), with_partial(Partial(None, (instance,)), call)
-            # Another file's constructor that cannot lead to attention gets only the steps of a side call.
-            module = initialiser.frame.module
-            is_aside = not (module.disk == run.home or module.is_stub or run.environment.reaches(initialiser))
-            if isinstance(wrapper, Function) and wrapper.node is initialiser.node and not is_aside:
-                record.assumed |= wrapper.state == "opaque"  # Its decorator may supply other arguments.
-                call_function(run, initialiser, with_self, record)
-            else:
-                run.due[initialiser.node] = record
-                run.call(wrapper, with_self)
-                run.due.pop(initialiser.node, None)
-        else:
-            _fill_fields(run, instance, cls, call, record)
-        if any(base.startswith("flax.") for base in cls.foreign_bases):
-            _call_hook(run, instance, "setup", Arguments(call.at))
-    finally:
-        run.building.pop()
-        provenance.followed(run, cls.node, record.given)
-    _unwatch(run, watched, instance.fields)
-
-
-def _fill_fields(run: Execution, instance: Instance, cls: Class, call: Arguments, record: Record) -> None:
-    """Do what the constructor does that a dataclass, a named tuple or a library's base class writes."""
-    named, given, extra = dict(call.named), list(enumerate(call.positional)), []
-    is_generated = bool(cls.foreign_bases) or any(map(classes.is_data_class, cls.lineage))
-    for name, (owner, node) in fields(cls).items():
-        default = classes.member(run, cls, name)
-        options = default.fields if isinstance(default, Unknown) and default.name == FIELD else {}
-        is_placed = options.get("init", True) is True and not options.get("kw_only")
-        which, value = given.pop(0) if given and is_placed else (name, named.pop(name, UNSET))
-        written = call.written(which)
-        if aliases.is_optional(value):
-            value = Unknown(name)
-        elif value is UNSET and (value := provenance.unsupplied(name, call)) is UNSET:
-            factory = options.get("default_factory") or options.get("factory")
-            value = (
-                run.invoke(factory, call.at)
-                if factory
-                else options.get("default", Unknown(name) if options else default)
-            )
-            if node.value and provenance.shows_defaults(call, record):
-                written = Written(At(owner.frame, node.target), At(owner.frame, node.value))
-        is_converted = value is UNSET or not options.keys().isdisjoint(
-            ("converter", "alias", "validation_alias")
-        )
-        value = records.enter(record, name, Unknown(name) if is_converted else value, written)
-        if classes.annotation_of(node) == "InitVar":
-            extra.append(value)
-        elif is_generated and classes.intercepts_store(run, cls, name):
-            run.invoke(run.library("builtins.setattr"), call.at, instance, name, value)
-        elif is_generated:
-            run.store(instance.fields, name, value)
-    named = {key: records.enter(record, key, value, call.written(key)) for key, value in named.items()}
-    rest = Arguments(call.at, [one for _, one in given], named, call.places, spread=call.spread and (Gap(),))
-    rest.rest = "closed" if call.rest == "unseen" else call.rest
-    hooks = ("__post_init__", "__attrs_post_init__") if is_generated else ()
-    if not any(_call_hook(run, instance, hook, replace(rest, positional=extra, spread=())) for hook in hooks):
-        inherited = run.method(instance, "__init__")
-        run.call(Unknown() if inherited is UNSET else inherited, rest)
-
-
-# The name of the unknown value that `dataclasses.field` gives. Its fields are the keywords of that call.
-FIELD = "<field>"
-
-
-def _call_hook(run: Execution, instance: Instance, name: str, call: Arguments) -> bool:
-    hook = classes.member(run, instance.cls, name) if instance.cls else None
-    if isinstance(hook, Function):
-        call_function(run, hook, with_partial(Partial(None, (instance,)), call))
-    return isinstance(hook, Function)
 
 
 def call_instance(run: Execution, instance: Instance, call: Arguments) -> Value:

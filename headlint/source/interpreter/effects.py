@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from headlint.source import aliases, provenance, sequences
 from headlint.source.execution import Execution
 from headlint.source.interpreter import classes
-from headlint.source.interpreter.skim import EVERY, Objects, Skim, scope
+from headlint.source.interpreter.skim import Skim
+from headlint.source.interpreter.writes import EVERY, Objects, scope
 from headlint.source.values import (
     UNSET,
     Arguments,

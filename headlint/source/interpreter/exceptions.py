@@ -14,7 +14,8 @@ from headlint.source import aliases, records, sequences
 from headlint.source.execution import SIZE_ERRORS, Execution, Flow, Thrown, Write, kinds_of
 from headlint.source.interpreter import classes, effects, summaries
 from headlint.source.interpreter.branches import agreed, either, resume, set_aside, truth, unpark
-from headlint.source.interpreter.expressions import condition, evaluate
+from headlint.source.interpreter.conditions import condition
+from headlint.source.interpreter.expressions import evaluate
 from headlint.source.values import UNSET, At, Class, Imported, Instance, Items, Unknown, Value
 
 EVERYTHING = frozenset({"BaseException"})

@@ -5,15 +5,23 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from headlint.source import aliases, constants, provenance, sequences, sizes
 from headlint.source.events import Fallback
-from headlint.source.execution import Execution, Flow
-from headlint.source.interpreter import classes, effects, loops, operators, subscripts, summaries
-from headlint.source.interpreter.branches import any_value, either, truth
+from headlint.source.execution import Execution
+from headlint.source.interpreter import (
+    classes,
+    comprehensions,
+    conditions,
+    effects,
+    loops,
+    operators,
+    subscripts,
+    summaries,
+)
+from headlint.source.interpreter.branches import any_value, truth
 from headlint.source.interpreter.skim import READING_METHODS
 from headlint.source.values import (
     UNSET,
@@ -37,15 +45,14 @@ from headlint.source.values import (
     Written,
 )
 
-_Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 _PLAIN = frozenset({str, bool, type(None), Instance, Tensor, Layer, Dictionary})
 _CONVERSIONS: dict[int, Callable[[object], object]] = {ord("r"): repr, ord("s"): str, ord("a"): ascii}
 
 
 def evaluate(run: Execution, node: ast.expr) -> Value:
     value = _KINDS.get(type(node), _unknown)(run, node)
-    if run.swaps and node in run.swaps and isinstance(value, Size):
-        value = run.swaps[node](value)
+    if run.substitutions and node in run.substitutions and isinstance(value, Size):
+        value = run.substitutions[node](value)
     if run.pins and node in run.pins:
         value = run.pins[node](value)
     if run.observer:
@@ -177,70 +184,13 @@ def _unary(run: Execution, node: ast.UnaryOp) -> Value:
     return value if isinstance(value, Tensor) else constants.folded(getattr(operator, name), at, value)
 
 
-def _boolean(run: Execution, node: ast.BoolOp, *, is_test: bool = False) -> Value:
-    """With `is_test`, only the truth of the result has to be right."""
-    stops_at, mark = isinstance(node.op, ast.Or), len(run.compared)
-
-    def rest(operands: Sequence[ast.expr]) -> Value:
-        if not stops_at:
-            del run.compared[mark:]  # What held is no part of why the whole fails.
-        value = _tested(run, operands[0]) if is_test else evaluate(run, operands[0])
-        verdict = truth(run, value) if operands[1:] else stops_at
-        if verdict is not None:
-            return value if verdict == stops_at else rest(operands[1:])
-        if is_test:
-            return any_value(run, lambda: _as_bool(run, rest(operands[1:])), lambda: stops_at)
-        return any_value(run, lambda: rest(operands[1:]), lambda: value)
-
-    return rest(node.values)
-
-
-def _as_bool(run: Execution, value: Value) -> Value:
-    verdict = truth(run, value)
-    return Unknown() if verdict is None else verdict
-
-
-def _tested(run: Execution, test: ast.expr) -> Value:
-    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-        verdict = truth(run, _tested(run, test.operand))
-        return Unknown() if verdict is None else not verdict
-    return _boolean(run, test, is_test=True) if isinstance(test, ast.BoolOp) else evaluate(run, test)
-
-
-def _compare(run: Execution, node: ast.Compare) -> Value:
-    def rest(left: Value, index: int) -> Value:
-        right = evaluate(run, node.comparators[index])
-        found = operators.compare(run, node.ops[index], left, right, run.at(node))
-        if index + 1 == len(node.ops) or (verdict := truth(run, found)) is False:
-            return found
-        more = partial(rest, right, index + 1)
-        return more() if verdict else any_value(run, more, lambda: False)
-
-    return rest(evaluate(run, node.left), 0)
-
-
-def condition(run: Execution, test: ast.expr) -> tuple[bool | None, bool]:
-    """Return whether the test holds, and whether it asked about a config."""
-    consulted = run.consulted
-    verdict = truth(run, _tested(run, test))
-    if verdict is None and run.assumption and (asked := _question(test))[0] == run.assumption[0]:
-        verdict = run.assumption[1] == asked[1]
-    return verdict, run.consulted != consulted
-
-
-def _question(test: ast.expr) -> tuple[str, bool]:
-    """Return what a test asks, and the answer for which it holds."""
-    is_negated = isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not)
-    return ast.dump(getattr(test, "operand", test) if is_negated else test), not is_negated
-
-
 def _conditional(run: Execution, node: ast.IfExp) -> Value:
-    verdict, narrows = condition(run, node.test)
+    verdict, narrows = conditions.condition(run, node.test)
     if verdict is None:
         ways = (partial(evaluate, run, one) for one in (node.body, node.orelse))
         value = any_value(run, *ways, narrows=narrows)
         if type(value) is Size and value.value is None and not narrows and run.frame.module.is_checked:
-            run.log.forks[value] = _question(node.test)[0]
+            run.log.forks[value] = conditions.question(node.test)[0]
         return value
     mark = len(run.log.fallbacks)
     value = evaluate(run, node.body if verdict else node.orelse)
@@ -284,48 +234,6 @@ def _dict(run: Execution, node: ast.Dict) -> Value:
         else:
             made = subscripts.merged(run, at, made, Items((Items((key, value)),)) if key_node else value)
     return provenance.new_mapping(run, made, at)
-
-
-def _comprehension(run: Execution, node: _Comprehension) -> Value:
-    outer, made, at = run.frame, sequences.new(run, (), "iterator"), run.at(node)
-
-    def add() -> Flow:
-        parts = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
-        values = [evaluate(run, part) for part in parts]
-        run.states.add(id(vars(made)))
-        run.store(vars(made), "items", (*made.items, Items(tuple(values)) if values[1:] else values[0]))
-        return None
-
-    def loop(index: int, iterable: Value) -> Flow:
-        return loops.for_each(run, iterable, partial(once, index), node, at)
-
-    def once(index: int, item: Value) -> Flow:
-        run.assign(node.generators[index].target, item)
-        return filtered(index, node.generators[index].ifs)
-
-    def filtered(index: int, tests: Sequence[ast.expr]) -> Flow:
-        if tests:
-            verdict, rest = condition(run, tests[0])[0], partial(filtered, index, tests[1:])
-            return either(run, rest, lambda: None) if verdict is None else rest() if verdict else None
-        if index + 1 < len(node.generators):
-            return loop(index + 1, evaluate(run, node.generators[index + 1].iter))
-        return add()
-
-    first = evaluate(run, node.generators[0].iter)
-    run.frame = replace(outer, variables={}, outer=outer, declared=None, is_comprehension=True)
-    run.created(run.frame.variables)
-    try:
-        loop(0, first)
-    finally:
-        run.frame = outer
-    items = sequences.bounded(made.items)
-    if isinstance(node, ast.DictComp):
-        return provenance.new_mapping(run, subscripts.merged(run, at, Items(items)), at)
-    if isinstance(node, ast.SetComp):
-        return sequences.new(run, sequences.as_set(items).items, "set")
-    return (
-        Items(items, "iterator") if isinstance(node, ast.GeneratorExp) else sequences.new(run, items, "list")
-    )
 
 
 def _call(run: Execution, node: ast.Call) -> Value:
@@ -438,8 +346,8 @@ _KINDS: dict[type, Callable[[Execution, Any], Value]] = {
     ast.Slice: _slice,
     ast.BinOp: _binary,
     ast.UnaryOp: _unary,
-    ast.BoolOp: _boolean,
-    ast.Compare: _compare,
+    ast.BoolOp: conditions.boolean,
+    ast.Compare: conditions.comparison,
     ast.IfExp: _conditional,
     ast.Dict: _dict,
     ast.Call: _call,
@@ -448,6 +356,6 @@ _KINDS: dict[type, Callable[[Execution, Any], Value]] = {
     ast.NamedExpr: _named,
     ast.Await: _awaited,
     **dict.fromkeys([ast.Tuple, ast.List, ast.Set], _sequence),
-    **dict.fromkeys([ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp], _comprehension),
+    **dict.fromkeys([ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp], comprehensions.follow),
     **dict.fromkeys([ast.Yield, ast.YieldFrom], _yielded),
 }

@@ -23,7 +23,8 @@ from headlint.source.interpreter import (
     summaries,
 )
 from headlint.source.interpreter.branches import either, until
-from headlint.source.interpreter.expressions import attribute_of, condition, evaluate, function_of, item_of
+from headlint.source.interpreter.conditions import condition
+from headlint.source.interpreter.expressions import attribute_of, evaluate, function_of, item_of
 from headlint.source.syntax.pieces import Definition
 from headlint.source.values import (
     UNSET,

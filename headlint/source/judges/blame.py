@@ -18,9 +18,9 @@ from headlint.source.shapes import guesses
 from headlint.source.site import Holds, Use
 from headlint.source.values import At, Record, Size
 
-Swaps = Mapping[ast.AST, Callable[[Size], Size]]
+Substitutions = Mapping[ast.AST, Callable[[Size], Size]]
 # Follows the same code again, with some expressions giving other sizes.
-Rerun = Callable[[Swaps], Log]
+Rerun = Callable[[Substitutions], Log]
 
 _MOST_SUSPECTS = 60
 _MOST_RERUNS = 16
@@ -44,7 +44,7 @@ class Candidate(NamedTuple):
     is_safe: bool
 
     @property
-    def swap(self) -> Swaps:
+    def substitution(self) -> Substitutions:
         # Where one class is built at several sizes, the others stay as they are.
         return {self.at.node: lambda size: self.right if sizes.number(size) == self.value else size}
 
@@ -198,12 +198,12 @@ def _mistake(wrong: Size, right: Size, found: list[Record]) -> tuple[Use, Holds]
 
 
 def tried(
-    refusal: Refused, candidates: list[Candidate], before: Log, swaps: Swaps, rerun: Rerun
+    refusal: Refused, candidates: list[Candidate], before: Log, substitutions: Substitutions, rerun: Rerun
 ) -> list[Candidate]:
     """Run the code with each candidate, and return those that clear the refusal and leave the fewest."""
     old, working = set(map(identity, guesses.credible(before))), []
     for candidate in candidates:
-        after = rerun({**swaps, **candidate.swap})
+        after = rerun({**substitutions, **candidate.substitution})
         left = set(map(identity, guesses.credible(after)))
         if (
             left <= old - {identity(refusal)}

@@ -8,7 +8,7 @@ from headlint.source import records, sizes
 from headlint.source.events import Log
 from headlint.source.execution import Execution
 from headlint.source.judges import blame, conflicts, head_sizes, rotary, scales, scrambles, stale, storage
-from headlint.source.judges.blame import Swaps
+from headlint.source.judges.blame import Substitutions
 from headlint.source.judges.evidence import Evidence
 from headlint.source.shapes import guesses
 from headlint.source.site import Site
@@ -21,7 +21,7 @@ _STEPS_FOR_PANEL = 15_000
 
 
 def judge(
-    run: Execution, follow: Callable[[Swaps], Execution], evidence: Evidence, *, is_top: bool
+    run: Execution, follow: Callable[[Substitutions], Execution], evidence: Evidence, *, is_top: bool
 ) -> list[Site]:
     """Return the faulty sites. `follow` runs the same entry point again, with some sizes substituted.
 
@@ -45,15 +45,15 @@ def judge(
 def _with_refusals(
     compared: list[tuple[Site, Size | None]],
     run: Execution,
-    follow: Callable[[Swaps], Execution],
+    follow: Callable[[Substitutions], Execution],
     evidence: Evidence,
     *,
     is_top: bool,
 ) -> list[Site]:
     """Attach each refusal to the site that causes it, or find that site by substitution."""
-    sites, swaps, done = [site for site, _ in compared], dict(run.swaps), set[object]()
+    sites, substitutions, done = [site for site, _ in compared], dict(run.substitutions), set[object]()
 
-    def rerun(trying: Swaps) -> Log:
+    def rerun(trying: Substitutions) -> Log:
         trial = follow(trying)
         trial.undo()
         return trial.log
@@ -87,12 +87,12 @@ def _with_refusals(
             unexplained = None if is_guess else conflicts.site_for(refusal, None, inside)
             if not is_top:
                 run.undo()
-            working = blame.tried(refusal, options, log, swaps, rerun)
+            working = blame.tried(refusal, options, log, substitutions, rerun)
             site = conflicts.with_others(found[id(working[0])], working[1:]) if working else unexplained
             sites += [site] if site else []
             if working:
-                swaps |= working[0].swap
-                run, is_top = follow(swaps), False
+                substitutions |= working[0].substitution
+                run, is_top = follow(substitutions), False
                 log = run.log
                 continue
         # Later refusals of the same sizes follow from this one, and are not reported.
@@ -102,6 +102,6 @@ def _with_refusals(
             for one in log.refusals
             if one is refusal or not causes.isdisjoint(sizes.history(*one.sizes))
         )
-    if not is_top and run.swaps:
+    if not is_top and run.substitutions:
         run.undo()
     return sites

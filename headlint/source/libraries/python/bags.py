@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from headlint.source import aliases, provenance, records
 from headlint.source.execution import Execution
-from headlint.source.interpreter import calls, classes, objects
+from headlint.source.interpreter import classes, constructors, objects
 from headlint.source.libraries.python import containers
 from headlint.source.libraries.registry import FUNCTIONS
 from headlint.source.syntax.pieces import Located
@@ -130,4 +130,4 @@ def _replace(run: Execution, call: Arguments) -> Value:
 def _field(run: Execution, call: Arguments) -> Value:
     default = call.get(0, "default", default=...)
     options = {key: value for key, value in call.named.items() if key != "default"}
-    return Unknown(calls.FIELD, options | {"default": Unknown() if default is ... else default})
+    return Unknown(constructors.FIELD, options | {"default": Unknown() if default is ... else default})

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from headlint.launch.keywords import ENGINE_WORDS, SIZE_NAME
 
-Sign = Callable[[bytes], bool]
+KeywordTest = Callable[[bytes], bool]
 
 SCRIPT_SUFFIXES = (".sh", ".bash", ".zsh", ".slurm", ".sbatch", ".slrm", ".pbs", ".lsf", ".job", ".sub")
 MARKDOWN_SUFFIXES = (".md", ".mdx", ".markdown")
