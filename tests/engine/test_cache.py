@@ -1,5 +1,6 @@
 """The cache saves work, and whatever state it is in, it changes no result."""
 
+import ast
 import os
 import random
 import subprocess
@@ -9,6 +10,7 @@ import pytest
 from commits import git
 from fake_github import model
 
+from headlint.engine import workers
 from headlint.engine.cache import storage
 from headlint.engine.checker import Checker
 
@@ -123,3 +125,30 @@ def test_it_holds_no_secret(repo, folder):
     [file] = folder.iterdir()
     assert b"config.json" in file.read_bytes()
     assert b"s3cret" not in file.read_bytes()
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    texts, parse = [], ast.parse
+    monkeypatch.setattr(ast, "parse", lambda text, **named: texts.append(text) or parse(text, **named))
+    return texts
+
+
+def test_what_workers_summarise_is_kept(project, monkeypatch, parsed):
+    for number in range(40):
+        project.write(f"m{number}.py", f"def f():\n    return {number}\n")
+    monkeypatch.setattr(workers, "_SERIAL_SECONDS", -1)
+    cold = project.run(*JSON)
+    parsed.clear()
+    assert (project.run(*JSON), parsed) == (cold, [])
+
+
+def test_trying_fixes_leaves_the_saved_files_summary(project, parsed):
+    sizes = (500, 502, 510, 514, 518)
+    project.write(
+        "m.py", "from torch import nn\n" + "".join(f"nn.MultiheadAttention({n}, 8)\n" for n in sizes)
+    )
+    assert [bool(one["fix"]) for one in project.loud()] == [True] * len(sizes)
+    parsed.clear()
+    project.run(*JSON)
+    assert parsed == []
