@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from headlint.engine.checker import Checker
     from headlint.kernels.results import Measurements
 
+# Following this much takes longer than starting a pool.
+_MUCH_PYTHON_BYTES = 50_000
+
 
 class _Batch(NamedTuple):
     """What a worker hands back: its results, and what it has added to the project index."""
@@ -132,10 +135,17 @@ class Build:
         results: dict[Path, CheckResult] = {}
         if files:
             work = partial(self._batch, checker(), is_long=len(files) >= workers.MANY_FILES)
-            for batch in workers.in_batches(files, work, self.workspace.summaries.shared):
+            shared, is_slow = self.workspace.summaries.shared, self._hold_much_python(files)
+            for batch in workers.in_batches(files, work, shared, is_slow=is_slow):
                 results |= batch.results
                 self._cache.add_to_index(batch.answers)
         return results
+
+    def _hold_much_python(self, files: Sequence[Path]) -> bool:
+        """Return whether there is much to follow besides the largest file, which takes one core anyway."""
+        view = self.workspace.view
+        sizes = [view.size(file) for file in files if file.suffix == ".py" and view.is_file(file)]
+        return sum(sizes) - max(sizes, default=0) > _MUCH_PYTHON_BYTES
 
     def _batch(self, checker: Checker, files: Collection[Path], *, is_long: bool) -> _Batch:
         results = {file: _tidily(checker, file) if is_long else checker.check(file) for file in files}

@@ -58,7 +58,7 @@ class Checker(RuleRunner):
         found = []
         try:
             with bugs_reported(disk):
-                fixes = self._fixes(judged, disk)
+                fixes = self._fixes(judged, disk, held)
         except Unreadable as error:  # The findings stand without their fixes.
             fixes = {}
             found.append(_failure(error))
@@ -79,7 +79,7 @@ class Checker(RuleRunner):
         found = [one for one in found if one not in ignored]
         return ignores.apply(found, own, self.rules, registry.built_in()) if own else found, ignored
 
-    def _fixes(self, judged: Judged, disk: Path) -> dict[int, Fix]:
+    def _fixes(self, judged: Judged, disk: Path, held: Contents) -> dict[int, Fix]:
         """Return the fixes by the id of their finding."""
         wanted = [
             (all_raised, document) for all_raised, document in judged if any(map(_proposes, all_raised))
@@ -89,7 +89,7 @@ class Checker(RuleRunner):
         from headlint.engine.repair.choice import choose_fixes
         from headlint.engine.repair.trial import Trials
 
-        trials = Trials(self, disk, self._dependents())
+        trials = Trials(self, disk, held, self._dependents())
         return {
             id(raised): fix
             for all_raised, document in wanted

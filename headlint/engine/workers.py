@@ -27,12 +27,12 @@ _QUIET_SECONDS = 1.0
 _work: Work[Any]
 
 
-def in_batches(files: Sequence[Path], work: Work[Done], sharing: Sharing) -> list[Done]:
-    """Return what `work` makes of the files, a batch at a time and in order."""
+def in_batches(files: Sequence[Path], work: Work[Done], sharing: Sharing, *, is_slow: bool) -> list[Done]:
+    """Return what `work` makes of the files, in batches and in order. `is_slow` starts a pool at once."""
     found = []
     done, next_report, shown = 0, time.monotonic() + _QUIET_SECONDS, False
     try:
-        with closing(_batches(files, work, sharing)) as batches:
+        with closing(_batches(files, work, sharing, is_slow)) as batches:
             for count, part in batches:
                 found.append(part)
                 done += count
@@ -45,16 +45,26 @@ def in_batches(files: Sequence[Path], work: Work[Done], sharing: Sharing) -> lis
     return found
 
 
-def _batches(files: Sequence[Path], work: Work[Done], sharing: Sharing) -> Generator[tuple[int, Done]]:
+def _batches(
+    files: Sequence[Path], work: Work[Done], sharing: Sharing, is_slow: bool
+) -> Generator[tuple[int, Done]]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # Forking beside other threads, as the server has, is a risk that so small a gain is not worth.
+    is_slow = is_slow and _is_only_thread()
     deadline = time.monotonic() + _SERIAL_SECONDS
     for index, file in enumerate(files):
-        worthwhile = len(files) - index >= MANY_FILES and time.monotonic() > deadline
+        worthwhile = is_slow or (len(files) - index >= MANY_FILES and time.monotonic() > deadline)
         if worthwhile and cores > 1 and hasattr(os, "fork"):
             with sharing():
                 yield from _pooled(files[index:], work, cores)
             return
         yield 1, work([file])
+
+
+def _is_only_thread() -> bool:
+    import threading
+
+    return threading.active_count() == 1
 
 
 def _pooled(files: Sequence[Path], work: Work[Done], cores: int) -> Iterator[tuple[int, Done]]:

@@ -94,8 +94,12 @@ def _leads_to_engine(workspace: Workspace, file: TextFile, deeper: bool = True) 
         return True
     for name in prefilter.files_named(file.text)[:_FILES_LOOKED_INTO] if deeper else ():
         with suppress(Unreadable):
-            if disk := next(filter(workspace.is_file, candidates(workspace, file.disk, name)), None):
-                named = decode(disk, workspace.read(disk, MAX_BYTES))
-                if _leads_to_engine(workspace, named, prefilter.is_dockerfile(disk.name)):
-                    return True
+            disk = next(filter(workspace.is_file, candidates(workspace, file.disk, name)), None)
+            if disk and workspace.derived(_named_file_leads_on, disk):
+                return True
     return False
+
+
+def _named_file_leads_on(workspace: Workspace, disk: Path) -> bool:
+    file = decode(disk, workspace.read(disk, MAX_BYTES))
+    return _leads_to_engine(workspace, file, prefilter.is_dockerfile(disk.name))

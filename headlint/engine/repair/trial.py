@@ -12,6 +12,7 @@ from headlint.core.document import Document, Edit, KeyPath
 from headlint.core.errors import Unreadable
 from headlint.core.finding import span_of
 from headlint.core.text import Span, TextFile
+from headlint.engine.contents import Contents
 from headlint.engine.dependents import Dependents
 from headlint.engine.repair.veto import contradicts_weights
 from headlint.engine.rule_runner import Raised, RuleRunner
@@ -55,9 +56,9 @@ class Survey(NamedTuple):
 class Trials:
     """For the fixes of one checked file."""
 
-    def __init__(self, runner: RuleRunner, disk: Path, dependents: Dependents) -> None:
+    def __init__(self, runner: RuleRunner, disk: Path, held: Contents, dependents: Dependents) -> None:
         self._runner = runner
-        self._disk = disk
+        self._disk, self._held = disk, held
         self._dependents = dependents
         self._surveys: dict[tuple[Path, ...], Survey] = {}
         self._verdicts: dict[object, bool] = {}
@@ -173,10 +174,10 @@ class Trials:
             if self._across_modules > _MOST_TRIALS_ACROSS_MODULES:
                 return None
         if (before := self._surveys.get(tuple(files))) is None:
-            before = self._surveys[tuple(files)] = _survey(self._runner, files)
+            before = self._surveys[tuple(files)] = _survey(self._runner, files, {self._disk: self._held})
         self._last_cost = size + _BYTES_PER_MODEL * len(before.models)
         self._spent += self._last_cost
-        after = _survey(self._runner.edited(edited), files)
+        after = _survey(self._runner.edited(edited), files, {})
         # The readers pass over some broken files, which then seem to hold nothing.
         vanished = {name[0] for name in before.documents} - {name[0] for name in after.documents}
         return None if vanished or after.unreadable - before.unreadable else (before, after)
@@ -186,11 +187,11 @@ def _encoded(file: TextFile, text: str) -> bytes:
     return text.encode(file.encoding, "surrogateescape")
 
 
-def _survey(runner: RuleRunner, files: Sequence[Path]) -> Survey:
+def _survey(runner: RuleRunner, files: Sequence[Path], already_read: Mapping[Path, Contents]) -> Survey:
     survey = Survey(files, {}, {}, [], {}, set())
     for disk in files:
         try:
-            held = runner.context.reader.read(disk)
+            held = already_read.get(disk) or runner.context.reader.read(disk)
         except Unreadable:
             survey.unreadable.add(disk)
             continue

@@ -77,8 +77,8 @@ def _named(workspace: Workspace, request: Request) -> list[Match]:
         (len({*Path(one.path).with_suffix("").parts} & {*dotted.split(".")}), one)
         for dotted in dict.fromkeys(_names(request))
         if (word := dotted.rpartition(".")[2]).isidentifier()
-        for one in workspace.ask(keys.consumers, root, word)
-        if one.name == word and (path[-1] in one.parameters or _takes_named_block(one, request, dotted))
+        for one in workspace.ask(keys.named, root, word)
+        if path[-1] in one.parameters or _takes_named_block(one, request, dotted)
     ]
     best = max((fit for fit, _ in found), default=0)
     calls = [_as_arguments(one, request, path) for fit, one in found if fit == best]

@@ -52,6 +52,18 @@ def consumers(workspace: Workspace, folder: Path, word: str, others: str = "") -
     return found
 
 
+def named(workspace: Workspace, root: Path, name: str) -> list[Consumer]:
+    """Return the classes and functions with this name."""
+    found = list[Consumer]()
+    for disk in _mentioning(workspace, root, name):
+        if name in summary.of(workspace, disk)["marks"]:
+            with suppress(Unreadable):
+                found += (
+                    one for one in workspace.derived(_consumers_in, disk).get(name, ()) if one.name == name
+                )
+    return found
+
+
 def is_mentioned(workspace: Workspace, root: Path, word: str) -> bool:
     return any(_mentioning(workspace, root, word))
 
