@@ -21,6 +21,7 @@ from headlint.source.values import (
     Frame,
     Function,
     Imported,
+    Items,
     Module,
     Record,
     Unknown,
@@ -164,11 +165,23 @@ class Project:
             return Module(modules.folder_of(module.disk) / name / "__init__.py")
         if isinstance(value, Imported):
             return self.resolve(value, hops)
-        for origin in module.starred if value is UNSET and hops < modules.MOST_REEXPORTS // 2 else ():
-            found = self.resolve(Imported(origin + name, module), hops + 1)
-            if not isinstance(found, Imported) or (not found.importer and stubbed.is_in_module(origin, name)):
-                return found
-        return value
+        if value is not UNSET or not module.starred or hops >= modules.MOST_REEXPORTS // 2:
+            return value
+        lacking = modules.stars_without(self.workspace, module.disk, name)
+        # A later `import *` replaces what an earlier one gave.
+        origins = (one for one in reversed(module.starred) if one not in lacking)
+        given = (self.starred(module, origin, name, hops + 1) for origin in origins)
+        return next((one for one in given if one is not UNSET), UNSET)
+
+    def starred(self, module: Module, origin: str, name: str, hops: int = 0) -> Value:
+        found = self.resolve(Imported(origin + name, module), hops)
+        if isinstance(found, Imported):
+            return found if not found.importer and stubbed.is_in_module(origin, name) else UNSET
+        disk = modules.find(self.workspace, modules.split(origin + name)[0], modules.folder_of(module.disk))
+        listed = source.variables.get("__all__") if (source := disk and self.module(disk)) else None
+        if isinstance(listed, Items) and all(isinstance(one, str) for one in listed.items):
+            return found if name in listed.items else UNSET
+        return UNSET if listed is None and name.startswith("_") else found
 
     def config_behind(self, run: Execution, owner: Unknown, key: str, *, subscripted: bool = False) -> None:
         return None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -30,10 +29,10 @@ def mentioning(
 
 
 def mentions(workspace: Workspace, disk: Path, text: str) -> bool:
-    """Return whether one file holds each word of `text`. A star stands for `import *`."""
+    """Return whether one file holds each word of `text`."""
     with suppress(Unreadable):
         words = workspace.derived(_words, disk)
-        return all(word in words for word in ([b" * "] if text == "*" else _sought(text, True)))
+        return all(word in words for word in _sought(text, True))
     return False
 
 
@@ -66,5 +65,4 @@ def _python_files(workspace: Workspace, root: Path) -> list[Path]:
 def _words(workspace: Workspace, disk: Path) -> bytes:
     """Return only its distinct words, between spaces. These take a tenth of the memory of its text."""
     raw = workspace.read(disk, _MOST_BYTES)
-    star = [b"*"] if re.search(rb"import\s*\*", raw) else []
-    return b" ".join([b"", *set(raw.translate(_ONLY_WORDS).split()), *star, b""])
+    return b" ".join([b"", *set(raw.translate(_ONLY_WORDS).split()), b""])

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import builtins
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from headlint.source import libraries
 from headlint.source.index import summary
-from headlint.source.syntax import parsing
 from headlint.workspace import search
 from headlint.workspace.boundary import shared
 from headlint.workspace.files import Workspace
@@ -119,29 +118,40 @@ def used(workspace: Workspace, disk: Path, use: str, hops: int = MOST_REEXPORTS)
     own = [(disk, name) for name in (use, first) if name in found["marks"]][:1]
     paths = summary.imported_as(use, found["imports"])
     if not paths and not own:
-        paths = [origin + use for origin in found["stars"] if _may_export(workspace, origin, disk, first)]
+        stars = workspace.derived(_stars, disk, MOST_REEXPORTS) if found["stars"] else ()
+        paths = [star.origin + use for star in stars if first in star.names]
     return own + [
         place for path in paths if hops for place in definitions(workspace, path, folder_of(disk), hops - 1)
     ]
 
 
-def _may_export(workspace: Workspace, origin: str, importer: Path, name: str) -> bool:
-    """A module that has no `import *` of its own, and at most calls the name, is spared its parse."""
-    if not (disk := find(workspace, origin if not origin.strip(".") else origin[:-1], folder_of(importer))):
-        return False
-    return workspace.derived(search.mentions, disk, "*") or (
-        search.mentions(workspace, disk, name) and workspace.derived(_may_bind, disk, name)
-    )
+class _Star(NamedTuple):
+    """An `import *` of one of the project's modules."""
+
+    origin: str
+    # All that the module may bind, and whether there may be more, as from a library's `import *`.
+    names: set[str]
+    is_open: bool
 
 
-def _may_bind(workspace: Workspace, disk: Path, name: str) -> bool:
-    word = re.escape(name.encode())
-    # A built-in's name is in nearly every file, as a call or in prose.
-    if hasattr(builtins, name):
-        defined = rb"\n(?:(?:def|class|from .* import(?: .*)?) %b\b|%b *=)" % (word, word)
-    else:
-        defined = rb"(?:def|class)\s+%b\b|%b(?<!\w%b)(?![\w(])" % (word, word, word)
-    return bool(re.search(defined, b"\n" + workspace.read(disk, parsing.MAX_BYTES)))
+def _stars(workspace: Workspace, importer: Path, hops: int) -> list[_Star]:
+    stars = []
+    for origin in summary.of(workspace, importer)["stars"]:
+        if disk := find(workspace, origin if not origin.strip(".") else origin[:-1], folder_of(importer)):
+            found = summary.of(workspace, disk)
+            deeper = workspace.derived(_stars, disk, hops - 1) if found["stars"] and hops else []
+            inside = workspace.names(folder_of(disk)) if disk.name == "__init__.py" else ()
+            names = {*found["marks"], *found["imports"], *found["bound"]}
+            names.update((one.removesuffix(".py") for one in inside), *(one.names for one in deeper))
+            is_open = len(deeper) < len(found["stars"]) or any(one.is_open for one in deeper)
+            stars.append(_Star(origin, names, is_open or not found["marks"]))
+    return stars
+
+
+def stars_without(workspace: Workspace, importer: Path, name: str) -> set[str]:
+    """Return the origins of a file's `import *` that cannot give this name."""
+    stars = workspace.derived(_stars, importer, MOST_REEXPORTS)
+    return {one.origin for one in stars if not one.is_open and name not in one.names}
 
 
 def definitions(workspace: Workspace, path: str, folder: Path, hops: int = MOST_REEXPORTS) -> list[Place]:

@@ -45,17 +45,23 @@ class Summary(TypedDict):
     marks: dict[str, int]
     # The global names that each of those uses. An imported name has its attributes, as in `layers.Block`.
     uses: dict[str, list[str]]
+    # The globals that have no marks, since only a loop, a `with` or a function sets them.
+    bound: list[str]
 
 
 def of(workspace: Workspace, disk: Path) -> Summary:
     """Return an empty summary for a file that cannot be read. That is reported when it is checked itself."""
     with suppress(Unreadable):
         return workspace.summary(summarise, disk)
-    return Summary(imports={}, stars=[], marks={}, uses={})
+    return _empty()
+
+
+def _empty() -> Summary:
+    return Summary(imports={}, stars=[], marks={}, uses={}, bound=[])
 
 
 def summarise(workspace: Workspace, disk: Path) -> Summary:
-    summary = Summary(imports={}, stars=[], marks={}, uses={})
+    summary = _empty()
     scopes: dict[str, _Scope] = defaultdict(_Scope)
     for piece in sources.read(workspace, disk).indexed_pieces:
         _scan_module(piece.tree.body, scopes, summary)
@@ -78,6 +84,8 @@ def summarise(workspace: Workspace, disk: Path) -> Summary:
         if owner := name.rpartition(".")[0]:
             summary["marks"][owner] |= marks.with_forms(summary["marks"][name]) & ~marks.LOCAL
             summary["uses"][owner].append(name)
+    bound = (scope.declared if name else scope.bound for name, scope in scopes.items())
+    summary["bound"] = sorted(set[str]().union(*bound) - scopes.keys())
     summary["marks"] = {name: marks.with_forms(found) for name, found in summary["marks"].items()}
     return summary
 
@@ -107,7 +115,7 @@ def words_in(node: ast.AST) -> set[str]:
 @kept_on_node
 def _scanned(node: ast.AST) -> _Scope:
     scope = _Scope()
-    scope.scan([node], Summary(imports={}, stars=[], marks={}, uses={}))
+    scope.scan([node], _empty())
     return scope
 
 

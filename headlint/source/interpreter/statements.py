@@ -317,11 +317,10 @@ def _star_import(run: Execution, origin: str) -> None:
     """Names are looked up in the other module only when they are missing here, so drop those it replaces."""
     module = run.frame.module
     for name, value in list(module.variables.items()):
-        is_known = not isinstance(value, (Class, Function, Imported, Unknown)) or aliases.arms(value)
-        if is_known and not name.startswith("_"):
-            other = run.environment.resolve(Imported(origin + name, module))
-            if not isinstance(other, Imported):
-                _bind(run, name, aliases.maybe(value, other))
+        is_blank = isinstance(value, Unknown) and not aliases.arms(value)
+        other = UNSET if is_blank or name.startswith("__") else run.environment.starred(module, origin, name)
+        if other is not UNSET and not isinstance(other, Imported) and other is not run.looked_up(value):
+            _bind(run, name, aliases.maybe(value, other))
 
 
 def _define(run: Execution, node: Definition | ast.ClassDef) -> Flow:
