@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from headlint.core.errors import Unreadable
 from headlint.source import libraries
 from headlint.source.execution import UNSET, Execution, OutOfSteps
 from headlint.source.index import marks, modules, reach, summary
+from headlint.source.interpreter import effects
 from headlint.source.libraries import stubbed
 from headlint.source.machine import Machine
 from headlint.source.syntax import deferred
@@ -29,6 +30,9 @@ from headlint.source.values import (
 )
 from headlint.workspace.files import Workspace
 
+# The globals that other modules change, by their file. None stands for a module that another may hide.
+Patches = Mapping[Path, Sequence[str] | None]
+
 _STUBS = Path(libraries.__file__).with_name("stubs")
 # The stubs are no files of the project, so reading them is not recorded.
 _OWN_FILES = Workspace()
@@ -44,6 +48,7 @@ class Project:
         self.release = release
         self.requires_version_5 = requires_version_5
         self.follows_imports = True
+        self.patches: Patches = {}
         self._modules: dict[Path, Module | None] = {}
         self._summaries: dict[Module, summary.Summary] = {}
         self._reached: dict[ast.AST, int] = {}
@@ -95,6 +100,8 @@ class Project:
         return module
 
     def module(self, disk: Path, *, is_stub: bool = False) -> Module | None:
+        if self.patches.get(disk, ()) is None:
+            return None
         if disk not in self._modules:
             self._modules[disk] = None
             # A file that cannot be read is reported when it is checked itself.
@@ -115,11 +122,14 @@ class Project:
                 yield node
 
         try:
-            run.execute_module(statements())
-        except OutOfSteps:
-            pass
+            with suppress(OutOfSteps):
+                run.execute_module(statements())
         finally:
             self._lazy = was_lazy
+        for name in self.patches.get(module.disk) or ():
+            value, module.variables[name] = module.variables.get(name), Unknown(name)
+            with suppress(OutOfSteps):  # Other globals may hold the same object.
+                effects.escape(run, [value], is_thorough=True)
 
     def resolve(self, name: Imported, hops: int = 0) -> Value:
         if not name.importer:
@@ -167,14 +177,18 @@ class Project:
             return self.resolve(value, hops)
         if value is not UNSET or not module.starred or hops >= modules.MOST_REEXPORTS // 2:
             return value
-        lacking = modules.stars_without(self.workspace, module.disk, name)
         # A later `import *` replaces what an earlier one gave.
-        origins = (one for one in reversed(module.starred) if one not in lacking)
-        given = (self.starred(module, origin, name, hops + 1) for origin in origins)
+        given = (self.starred(module, origin, name, hops + 1) for origin in reversed(module.starred))
         return next((one for one in given if one is not UNSET), UNSET)
 
     def starred(self, module: Module, origin: str, name: str, hops: int = 0) -> Value:
-        found = self.resolve(Imported(origin + name, module), hops)
+        if modules.star_lacks(self.workspace, module.disk, origin, name):
+            return UNSET
+        was_lazy, self._lazy = self._lazy, False
+        try:
+            found = self.resolve(Imported(origin + name, module), hops)
+        finally:
+            self._lazy = was_lazy
         if isinstance(found, Imported):
             return found if not found.importer and stubbed.is_in_module(origin, name) else UNSET
         disk = modules.find(self.workspace, modules.split(origin + name)[0], modules.folder_of(module.disk))

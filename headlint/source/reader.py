@@ -20,12 +20,13 @@ from headlint.source.bindings import pairing
 from headlint.source.bindings.environment import Environment
 from headlint.source.bindings.panel import Panel
 from headlint.source.comparison import against_panel
-from headlint.source.index import reach, summary
+from headlint.source.index import patches, reach, summary
 from headlint.source.judges import documents, resized
 from headlint.source.judges.evidence import Evidence
-from headlint.source.project import Project
+from headlint.source.project import Patches, Project
 from headlint.source.site import Site
 from headlint.source.syntax import sources
+from headlint.source.syntax.pieces import Piece
 
 # Each `elif` and each term of a sum is one level deeper.
 _RECURSION_LIMIT = 12_000
@@ -66,16 +67,11 @@ class SourceReader:
             gaps = dict.fromkeys(source.unparsed, "this cell is not valid Python")
             if not starts or not source.pieces:
                 return Followed(comments=source.comments("headlint"), gaps=list(gaps.items()))
-            unbound = self.environment(disk)
-            # A test runs the project's code itself, often with odd numbers, so only its own code is judged.
-            unbound.project.follows_imports = not workspace.is_test(disk)
-            named = pairing.named_configs(workspace, disk, self._settings)
-            paired: Sequence[Document | None] = named or pairing.nearby_configs(workspace, disk)
-            evidence, passes = evidence or Evidence(), []
-            for config in paired or [None]:
-                environment = replace(unbound, paired=config, is_named=bool(named), built={}, patched={})
-                passes.append(Analysis(disk, source.pieces, starts, environment, evidence))
-                passes[-1].run()
+            evidence = evidence or Evidence()
+            passes = self._passes(disk, source.pieces, starts, evidence, {})
+            if found := self._patches(disk, passes):
+                evidence.clear()
+                passes = self._passes(disk, source.pieces, starts, evidence, found)
             first = passes[0]
             sites = [site for one in passes for site in _own(one.results)]
             sites += () if workspace.is_test(disk) else against_panel(first)
@@ -90,6 +86,30 @@ class SourceReader:
             return Followed(
                 written, _once_each(sites), comments, first.calls, list(gaps.items()), evidence.losses.found()
             )
+
+    def _passes(
+        self, disk: Path, pieces: Sequence[Piece], starts: list[str], evidence: Evidence, changes: Patches
+    ) -> list[Analysis]:
+        """Follow the file with each config that it is paired with."""
+        workspace, unbound, passes = self._models.workspace, self.environment(disk), []
+        # A test runs the project's code itself, often with odd numbers, so only its own code is judged.
+        unbound.project.follows_imports, unbound.project.patches = not workspace.is_test(disk), changes
+        named = pairing.named_configs(workspace, disk, self._settings)
+        paired: Sequence[Document | None] = named or pairing.nearby_configs(workspace, disk)
+        for config in paired or [None]:
+            environment = replace(unbound, paired=config, is_named=bool(named), built={}, patched={})
+            passes.append(Analysis(disk, pieces, starts, environment, evidence))
+            passes[-1].run()
+        return passes
+
+    def _patches(self, disk: Path, passes: Sequence[Analysis]) -> Patches:
+        ask, found = self._models.workspace.ask, dict[Path, Sequence[str] | None]()
+        for module in sorted({file for one in passes for file in one.implicated} - {disk}):
+            if ask(patches.may_be_hidden, disk, module):
+                found[module] = None
+            elif changed := ask(patches.changed_globals, disk, module):
+                found[module] = changed
+        return found
 
 
 def _own(results: Sequence[Result]) -> Iterator[Site]:

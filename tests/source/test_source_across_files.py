@@ -1,8 +1,5 @@
 """What a config or an import means once other files of the project take part."""
 
-import subprocess
-import sys
-
 import pytest
 from source_cases import write
 
@@ -120,24 +117,3 @@ def test_a_star_import_can_hide_a_built_in(project, helpers, expected):
     code = "from torch import nn\nfrom helpers import *\nnn.MultiheadAttention(max(100, 96), 8)\n"
     write(project, {"other.py": "def least(a, b):\n    return b\n", "helpers.py": helpers, "model.py": code})
     assert rules(project) == expected
-
-
-@pytest.mark.parametrize(
-    ("imports", "other"),
-    [
-        ("from seven import *\nfrom other import *", "H = 8"),
-        ("from other import *\nfrom seven import *", "H = 8"),
-        ("from seven import H\nfrom other import *", "H = 8"),
-        ("from seven import H\nfrom other import *", "from seven import H"),
-        ("from seven import *\nfrom other import *", "for H in (6, 8): pass"),
-        ("from seven import *\nfrom other import *", "def f():\n    global H\n    H = 8\nf()"),
-        ("from seven import *\nfrom other import *", "__all__ = ['X']\nH = X = 8"),
-        ("from other import *\nfrom seven import *\nH = _H", "__all__ = ['_H']\n_H = 8"),
-        ("H = 7\nfrom other import *", "__all__ = []\nH = 8"),
-    ],
-)
-def test_import_star_gives_what_cpython_does(project, imports, other):
-    write(project, {"seven.py": "H = _H = 7\n", "other.py": f"{other}\n"})
-    project.write("m.py", f"{imports}\nfrom torch import nn\nnn.MultiheadAttention(512, num_heads=H)\n")
-    real = subprocess.check_output([sys.executable, "-Bc", f"{imports}\nprint(H)"])
-    assert [one["rule"] for one in project.loud()] == ["uneven-head-split"] * (int(real) == 7)

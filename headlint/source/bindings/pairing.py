@@ -49,7 +49,7 @@ def nearby_configs(workspace: Workspace, source: Path) -> list[Document]:
 def _is_imported(workspace: Workspace, source: Path, folder: Path) -> bool:
     """Return whether a file in `folder` imports it."""
     scripts = (folder / name for name in workspace.names(folder) if name.endswith(".py"))
-    return any(modules.imports_file(workspace, script, source) for script in scripts)
+    return any(source in workspace.derived(modules.imported_files, script) for script in scripts)
 
 
 def named_configs(workspace: Workspace, source: Path, settings: Settings) -> list[Document]:

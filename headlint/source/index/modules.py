@@ -118,8 +118,8 @@ def used(workspace: Workspace, disk: Path, use: str, hops: int = MOST_REEXPORTS)
     own = [(disk, name) for name in (use, first) if name in found["marks"]][:1]
     paths = summary.imported_as(use, found["imports"])
     if not paths and not own:
-        stars = workspace.derived(_stars, disk, MOST_REEXPORTS) if found["stars"] else ()
-        paths = [star.origin + use for star in stars if first in star.names]
+        stars = workspace.derived(_stars, disk, MOST_REEXPORTS) if found["stars"] else {}
+        paths = [origin + use for origin, star in stars.items() if first in star.names]
     return own + [
         place for path in paths if hops for place in definitions(workspace, path, folder_of(disk), hops - 1)
     ]
@@ -128,30 +128,29 @@ def used(workspace: Workspace, disk: Path, use: str, hops: int = MOST_REEXPORTS)
 class _Star(NamedTuple):
     """An `import *` of one of the project's modules."""
 
-    origin: str
     # All that the module may bind, and whether there may be more, as from a library's `import *`.
     names: set[str]
     is_open: bool
 
 
-def _stars(workspace: Workspace, importer: Path, hops: int) -> list[_Star]:
-    stars = []
+def _stars(workspace: Workspace, importer: Path, hops: int) -> dict[str, _Star]:
+    stars = {}
     for origin in summary.of(workspace, importer)["stars"]:
         if disk := find(workspace, origin if not origin.strip(".") else origin[:-1], folder_of(importer)):
             found = summary.of(workspace, disk)
-            deeper = workspace.derived(_stars, disk, hops - 1) if found["stars"] and hops else []
+            deeper = workspace.derived(_stars, disk, hops - 1).values() if found["stars"] and hops else ()
             inside = workspace.names(folder_of(disk)) if disk.name == "__init__.py" else ()
             names = {*found["marks"], *found["imports"], *found["bound"]}
             names.update((one.removesuffix(".py") for one in inside), *(one.names for one in deeper))
             is_open = len(deeper) < len(found["stars"]) or any(one.is_open for one in deeper)
-            stars.append(_Star(origin, names, is_open or not found["marks"]))
+            stars[origin] = _Star(names, is_open or not found["marks"])
     return stars
 
 
-def stars_without(workspace: Workspace, importer: Path, name: str) -> set[str]:
-    """Return the origins of a file's `import *` that cannot give this name."""
-    stars = workspace.derived(_stars, importer, MOST_REEXPORTS)
-    return {one.origin for one in stars if not one.is_open and name not in one.names}
+def star_lacks(workspace: Workspace, importer: Path, origin: str, name: str) -> bool:
+    """Return whether this `import *` of a file is known not to give the name."""
+    star = workspace.derived(_stars, importer, MOST_REEXPORTS).get(origin)
+    return star is not None and not star.is_open and name not in star.names
 
 
 def definitions(workspace: Workspace, path: str, folder: Path, hops: int = MOST_REEXPORTS) -> list[Place]:
@@ -180,17 +179,19 @@ def importers(workspace: Workspace, disk: Path) -> list[str]:
     word = disk.parent.name if is_package else disk.stem
     naming = (one for tests in (False, True) for one in search.mentioning(workspace, root, word, tests=tests))
     files = {*near, *naming} - {disk}
-    return [str(one) for one in sorted(files) if imports_file(workspace, one, disk)]
+    return [str(one) for one in sorted(files) if disk in workspace.derived(imported_files, one)]
 
 
-def imports_file(workspace: Workspace, importer: Path, disk: Path) -> bool:
-    """Return whether one file imports the other, or a name from it."""
+def imported_files(workspace: Workspace, importer: Path) -> set[Path]:
+    """Return the project's files that this one imports, or takes a name from."""
     found = summary.of(workspace, importer)
     paths = [*found["stars"], *(path for listed in found["imports"].values() for path in listed)]
     # After `import a.b`, the name `a` is bound, and the module shows in uses such as `a.b.c`.
     uses = {use for listed in found["uses"].values() for use in listed}
+    paths += found["modules"]
     paths += (path for use in uses for path in summary.imported_as(use, found["imports"]))
-    return any(find(workspace, one, folder_of(importer)) == disk for path in paths for one in _prefixes(path))
+    named = {one for path in paths for one in _prefixes(path)}
+    return {disk for one in named if (disk := find(workspace, one, folder_of(importer)))}
 
 
 def _prefixes(path: str) -> Iterator[str]:

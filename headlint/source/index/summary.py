@@ -41,6 +41,8 @@ class Summary(TypedDict):
     imports: dict[str, list[str]]
     # The modules of its `import *`, each with a closing dot.
     stars: list[str]
+    # The modules of each `import a.b`, which binds only `a`.
+    modules: list[str]
     # The marks of the top level, and of each global variable, function, class and `Class.method`.
     marks: dict[str, int]
     # The global names that each of those uses. An imported name has its attributes, as in `layers.Block`.
@@ -57,7 +59,7 @@ def of(workspace: Workspace, disk: Path) -> Summary:
 
 
 def _empty() -> Summary:
-    return Summary(imports={}, stars=[], marks={}, uses={}, bound=[])
+    return Summary(imports={}, stars=[], modules=[], marks={}, uses={}, bound=[])
 
 
 def summarise(workspace: Workspace, disk: Path) -> Summary:
@@ -351,6 +353,7 @@ def _note_import(node: ast.Import | ast.ImportFrom, summary: Summary) -> None:
         origin = "." * node.level + (f"{node.module}." if node.module else "")
     for alias in node.names:
         path = origin + (alias.name if alias.asname or origin else alias.name.partition(".")[0])
+        summary["modules"] += [alias.name] * (not origin and path != alias.name)
         name = alias.asname or path.rpartition(".")[2]
         known = summary["stars"] if name == "*" else summary["imports"].setdefault(name, [])
         if (entry := origin if name == "*" else path) not in known:
