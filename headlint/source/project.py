@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,8 +30,8 @@ from headlint.source.values import (
 )
 from headlint.workspace.files import Workspace
 
-# The globals that other modules change, by their file. None stands for a module that another may hide.
-Patches = Mapping[Path, Sequence[str] | None]
+# What `patches.changed_globals` gives for each file. None stands for a module that another may hide.
+Patches = Mapping[Path, Mapping[str, bool] | None]
 
 _STUBS = Path(libraries.__file__).with_name("stubs")
 # The stubs are no files of the project, so reading them is not recorded.
@@ -126,10 +126,11 @@ class Project:
                 run.execute_module(statements())
         finally:
             self._lazy = was_lazy
-        for name in self.patches.get(module.disk) or ():
-            value, module.variables[name] = module.variables.get(name), Unknown(name)
-            with suppress(OutOfSteps):  # Other globals may hold the same object.
-                effects.escape(run, [value], is_thorough=True)
+        for name, is_replaced in (self.patches.get(module.disk) or {}).items():
+            with suppress(OutOfSteps):
+                effects.escape(run, [module.variables.get(name)], is_thorough=True)
+            if is_replaced:
+                module.variables[name] = Unknown(name)
 
     def resolve(self, name: Imported, hops: int = 0) -> Value:
         if not name.importer:

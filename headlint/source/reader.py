@@ -103,7 +103,7 @@ class SourceReader:
         return passes
 
     def _patches(self, disk: Path, passes: Sequence[Analysis]) -> Patches:
-        ask, found = self._models.workspace.ask, dict[Path, Sequence[str] | None]()
+        ask, found = self._models.workspace.ask, dict[Path, dict[str, bool] | None]()
         for module in sorted({file for one in passes for file in one.implicated} - {disk}):
             if ask(patches.may_be_hidden, disk, module):
                 found[module] = None

@@ -50,11 +50,25 @@ CASES = {
             "from seven import TABLE\nimport other\nH = TABLE['h']",
             f"from seven import TABLE, put\n{change}",
         )
-        for change in ("TABLE['h'] = 8", "TABLE.update(h=8)", "put(8)", "TABLE.get('h')")
+        for change in (
+            "TABLE['h'] = 8",
+            "TABLE.update(h=8)",
+            "put(8)",
+            "done = put(8)",
+            "TABLE.get('h')",
+            "same = TABLE\nsame['h'] = 8",
+            "def edit(table):\n    table['h'] = 8\nedit(TABLE)",
+        )
     },
     "a class is patched": (
         "from seven import *\nimport other\nH = Sizes.h",
         "from seven import *\nSizes.h = 8",
+    ),
+    "a number is only passed on": ("import other\nfrom seven import H", "from seven import H\nstr(H)"),
+    "a method is patched": (
+        "import other\nfrom own import Sizes\nH = Sizes().heads()",
+        "from own import Sizes\nSizes.heads = lambda self: 8",
+        {"own.py": "class Sizes:\n    def heads(self):\n        return 7"},
     ),
     "a distant function patches it": (
         "import seven, other\nother.reset()\nH = seven.H",

@@ -27,34 +27,37 @@ class _Effects(TypedDict):
 
     # Something is stored in these or under them.
     stored: list[str]
-    # A statement of its own calls a method of these.
-    called_on: list[str]
-    # A statement of the top level calls these.
+    # A statement calls a method of these, or the top level passes them on.
+    handed_on: list[str]
+    # The top level calls these.
     called: list[str]
 
 
-def changed_globals(workspace: Workspace, program: Path, module: Path) -> list[str]:
-    """Return the globals of a module that the program's other imports may change. This is for `ask`."""
-    found, own = set[str](), summary.of(workspace, module)
+def changed_globals(workspace: Workspace, program: Path, module: Path) -> dict[str, bool]:
+    """Return the globals of a module that the program's other imports may change. This is for `ask`.
+
+    Each comes with whether it may be replaced, and not only altered.
+    """
+    stored, altered, own = set[str](), set[str](), summary.of(workspace, module)["marks"]
 
     def inside(disk: Path, uses: list[str]) -> set[str]:
         places = [place for use in uses for place in modules.used(workspace, disk, use)]
         # A store into a name from `import *` looks like the file's own variable.
         for path in (origin + use for origin in summary.of(workspace, disk)["stars"] for use in uses):
             places += modules.definitions(workspace, path, modules.folder_of(disk))
-        return {name for file, name in places if file == module}
+        return {name.partition(".")[0] for file, name in places if file == module}
 
     for disk in (one for one in workspace.derived(_all_imported, program)[1:] if one != module):
         is_near = module in workspace.derived(modules.imported_files, disk)
         if is_near or inside(disk, [*summary.used_names(workspace, disk)]):
             with suppress(Unreadable):
                 effects = workspace.summary(_effects, disk)
-                held = inside(disk, effects["called_on"])
+                stored |= inside(disk, effects["stored"])
+                altered |= inside(disk, effects["handed_on"])
                 for function in inside(disk, effects["called"]):
-                    held.update(summary.uses_of(workspace, module, function))
-                found |= inside(disk, effects["stored"])
-                found |= {name for name in held if own["marks"].get(name, 0) & marks.VARIABLE}
-    return sorted(found)
+                    altered.update(summary.uses_of(workspace, module, function))
+    variables = {name for name in altered if own.get(name, 0) & marks.VARIABLE}
+    return {name: name in stored for name in sorted(stored | variables)}
 
 
 def _all_imported(workspace: Workspace, program: Path) -> list[Path]:
@@ -66,7 +69,7 @@ def _all_imported(workspace: Workspace, program: Path) -> list[Path]:
 
 
 def _effects(workspace: Workspace, disk: Path) -> _Effects:
-    found = _Effects(stored=[], called_on=[], called=[])
+    found = _Effects(stored=[], handed_on=[], called=[])
     pending: list[tuple[ast.AST, bool]] = [(one.tree, True) for one in sources.read(workspace, disk).pieces]
     while pending:
         node, is_top = pending.pop()
@@ -75,10 +78,14 @@ def _effects(workspace: Workspace, disk: Path) -> _Effects:
                 found["stored"] += _dotted(node)
             case ast.Expr(ast.Call(ast.Name("setattr"), [owner, ast.Constant(str(name)), *_])):
                 found["stored"] += _dotted(ast.Attribute(owner, name))
-            case ast.Expr(ast.Call(callee)):
-                found["called"] += _dotted(callee) if is_top else ()
-                if isinstance(callee, ast.Attribute) and callee.attr not in READING_METHODS:
-                    found["called_on"] += _dotted(callee.value)
+            case ast.Expr(ast.Call(ast.Attribute(owner, method))) if method not in READING_METHODS:
+                found["handed_on"] += _dotted(owner)
+            case ast.Assign(value=ast.Name(name)) if is_top:
+                found["handed_on"].append(name)
+            case ast.Call(callee, given, named) if is_top:
+                found["called"] += _dotted(callee)
+                passed = [*given, *(one.value for one in named)]
+                found["handed_on"] += (one.id for one in passed if isinstance(one, ast.Name))
         # A main block does not run when its file is imported.
         is_main = isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
         inner = node.orelse if isinstance(node, ast.If) and is_main else children(node)
