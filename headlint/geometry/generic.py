@@ -70,7 +70,9 @@ def _stacks(data: dict[str, Any], *, named: bool) -> Iterator[Stack]:
             else:
                 # KV heads or a width are what make a key such as `num_heads` attention.
                 clearest = written.get("kv_heads") or written["width"]
-                yield replace(stack, certain=_is_plain(clearest[0]), coerces=_is_quoted(written, data))
+                yield replace(
+                    stack, certain=any(map(_is_plain, clearest[:1])), coerces=_is_quoted(written, data)
+                )
 
 
 def _order(path: str, tower: str) -> tuple[str, int, str]:
@@ -127,7 +129,7 @@ def _stack(written: Written, data: dict[str, Any], name: str) -> Stack:
     if isinstance(heads, list) and (depths := _stage_depths(written, data)):
         # Where the heads do not grow from stage to stage, neither does the width.
         grows = _are_counts(heads) and heads[0] < heads[-1]
-        listed = any(isinstance(data[key], list) for key in keys.get("width", ()))
+        listed = any(isinstance(data.get(key), list) for key in keys.get("width", ()))
         stack = replace(stack, keys={**stack.keys, "layers": (depths,)}, doubles_width=grows and not listed)
     return stack
 

@@ -1,6 +1,7 @@
 """Geometry in the data files of projects that no dialect describes."""
 
 import json
+import random
 
 import pytest
 
@@ -122,3 +123,18 @@ def test_an_odd_head_size_is_a_warning_if_the_recipe_names_flash(project, kernel
 def test_a_test_model_may_keep_the_real_head_size(project, name, severity):
     project.write(name, "d_model: 16\nn_heads: 8\nhead_dim: 128\n")
     assert [(one["rule"], one["severity"]) for one in project.findings()] == [("head-dim-drift", severity)]
+
+
+def test_no_mix_of_keys_and_values_is_a_crash(project):
+    keys = "num_heads n_head heads decoder_num_heads vit_n_heads num_kv_heads head_dim attention_head_dim"
+    keys += " embed_dim hidden_size dim width decoder_embed_dim depths depth num_layers patch_size model_type"
+    values = [0, 1, 3, 6, 96, -2, 2.5, None, True, "8", "x", [], [3, 6], [2, 2], [96, 0], [[1]], ["a", 2], {}]
+    draw = random.Random(0)
+    project.write("stages.yaml", "depths: [2, 2]\nnum_heads: [3, 6]\n")
+    project.write("tower/stages.yaml", "vit_depths: [2, 2]\nvit_n_heads: [3, 6]\n")
+    for number in range(600):
+        block = {key: draw.choice(values) for key in draw.sample(keys.split(), draw.randint(1, 6))}
+        project.write(f"{number}.{draw.choice(['json', 'yaml'])}", block)
+    found = project.findings()
+    assert len(found) > 20
+    assert [one for one in found if one["rule"] == "internal-error" or "stages" in one["path"]] == []

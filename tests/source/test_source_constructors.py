@@ -182,3 +182,13 @@ def test_inspect_shows_presets_as_their_class_completes_them(project):
         row = rows[name]
         assert (row["heads"], row["kv_heads"], row["head_dim"]) == (heads, groups, 128)
         assert row["kv_bytes_per_token"] == 2 * layers * groups * 128 * 2
+
+
+def test_two_presets_with_the_same_fault_are_each_an_error(project):
+    code = (
+        "from torch import nn\nclass Net(nn.Module):\n    def __init__(self, decoder_dim, decoder_heads):\n"
+    )
+    code += "        self.layer = nn.MultiheadAttention(decoder_dim, decoder_heads)\n"
+    preset = "def {}():\n    return Net(decoder_dim=520, decoder_heads=16)\n"
+    project.write("m.py", code + preset.format("base") + preset.format("large"))
+    assert [(one["line"], one["severity"]) for one in project.loud()] == [(6, "error"), (8, "error")]

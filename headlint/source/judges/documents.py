@@ -46,10 +46,12 @@ def written_in(disk: Path, evidence: Evidence) -> list[LoadedDocument]:
             literals < made[other][2] or (other < index and literals == made[other][2]) for other in rivals
         ):
             continue
-        if (identity := (record.at and record.at.node, repr(document.data))) not in seen:
+        # Equal numbers that are refused are a fault at each place where they are typed.
+        refused = frozenset(literals & evidence.needs.keys())
+        if (identity := (record.at and record.at.node, repr(document.data), refused)) not in seen:
             seen.add(identity)
             kept.append(document)
-            loaded |= literals & evidence.needs.keys()
+            loaded |= refused
     towers = {
         (one.at.node, repr(towered.data)): towered
         for one in evidence.records
