@@ -12,6 +12,7 @@ from headlint.core.document import Document, Edit, KeyPath
 from headlint.core.errors import Unreadable
 from headlint.core.finding import span_of
 from headlint.core.text import Span, TextFile
+from headlint.engine import garbage
 from headlint.engine.contents import Contents
 from headlint.engine.dependents import Dependents
 from headlint.engine.repair.veto import contradicts_weights
@@ -177,6 +178,7 @@ class Trials:
             before = self._surveys[tuple(files)] = _survey(self._runner, files, {self._disk: self._held})
         self._last_cost = size + _BYTES_PER_MODEL * len(before.models)
         self._spent += self._last_cost
+        garbage.collect_if_due()
         after = _survey(self._runner.edited(edited), files, {})
         # The readers pass over some broken files, which then seem to hold nothing.
         vanished = {name[0] for name in before.documents} - {name[0] for name in after.documents}
