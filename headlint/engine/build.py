@@ -134,7 +134,6 @@ class Build:
         """The rules are loaded only if a file needs them."""
         results: dict[Path, CheckResult] = {}
         if files:
-            garbage.promote()  # The cache's content is no garbage.
             work = partial(self._batch, checker(), is_long=len(files) >= workers.MANY_FILES)
             shared, is_slow = self.workspace.summaries.shared, self._hold_much_python(files)
             for batch in workers.in_batches(files, work, shared, is_slow=is_slow):
@@ -150,7 +149,6 @@ class Build:
 
     def _batch(self, checker: Checker, files: Collection[Path], *, is_long: bool) -> _Batch:
         results = {file: _tidily(checker, file) if is_long else checker.check(file) for file in files}
-        garbage.collect_if_due()
         return _Batch(results, self.workspace.answered.take())
 
 

@@ -18,6 +18,8 @@ _FEWEST_BLOCKS = 2_000_000
 _GROWTH = 1.5
 # Counting the blocks is too slow to do after every file.
 _SECONDS_BETWEEN_COUNTS = 0.5
+# Python 3.12 starts with a few hundred frozen objects. A call of `gc.freeze` leaves thousands.
+_FROZEN_BY_PYTHON = 1000
 
 _blocks_after_scan, _next_count = 0, 0.0
 
@@ -38,7 +40,7 @@ def deferred() -> Iterator[None]:
 
 def promote() -> None:
     """Count all present objects as old, without a scan. A program that froze objects itself keeps them so."""
-    if not gc.get_freeze_count():
+    if gc.get_freeze_count() < _FROZEN_BY_PYTHON:
         gc.freeze()
         gc.unfreeze()
 

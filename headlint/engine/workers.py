@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from headlint.core.errors import UsageError
+from headlint.engine import garbage
 
 Done = TypeVar("Done")
 Work = Callable[[Sequence[Path]], Done]
@@ -58,6 +59,8 @@ def _batches(
             with sharing():
                 yield from _pooled(files[index:], work, cores)
             return
+        if index:  # The server checks one file at a time, and its answer must not wait for the collector.
+            garbage.collect_if_due()
         yield 1, work([file])
 
 
@@ -104,4 +107,5 @@ def _end_with_parent() -> None:
 
 
 def _check_batch(files: Sequence[Path]) -> tuple[int, Any]:
+    garbage.collect_if_due()
     return len(files), _work(files)

@@ -54,3 +54,12 @@ def test_the_quick_walk_agrees_with_pythons(name):
     tree = ast.parse(REAL[name])
     silent = ast.expr_context | ast.operator | ast.cmpop | ast.boolop | ast.unaryop
     assert python_syntax.walk(tree) == [node for node in ast.walk(tree) if not isinstance(node, silent)]
+
+
+def test_a_file_that_is_saved_during_a_run_is_read_whole(tmp_path):
+    (disk := tmp_path / "m.py").write_text("def f():\n    a = 1\n    return a\n")
+    (workspace := Workspace()).summary(deferred.bodies_in, disk)
+    disk.write_text(text := "X = (\n1)\n")
+    first = Workspace()
+    first.summaries, first.view = workspace.summaries, workspace.view
+    assert ast.dump(deferred.read(first, disk)[0].tree) == ast.dump(ast.parse(text))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from headlint.core.errors import InternalError, Unreadable
+from headlint.engine import garbage
 from headlint.engine.cache import storage
 from headlint.engine.cache.encoding import Codec
 from headlint.engine.result import CheckResult, Inputs
@@ -34,6 +35,7 @@ class CheckCache:
         if file and (content := storage.load(file)):
             with suppress(ValueError, LookupError, TypeError):
                 self._load(content)
+            garbage.promote()  # All that it holds stays in use.
 
     def get(self, table: str, file: Path) -> CheckResult | None:
         if not (stored := self._tables[table].get(str(file))):

@@ -14,12 +14,14 @@ from headlint.readers.python_syntax import parse
 from headlint.source.syntax import parsing
 from headlint.source.syntax.pieces import Definition, Piece
 from headlint.workspace.files import Workspace
+from headlint.workspace.record import digest_of
 
 
 def read(workspace: Workspace, disk: Path) -> list[Piece]:
-    if (bodies := workspace.summary(bodies_in, disk)) is None:
+    (summarised, bodies), piece = workspace.summary(bodies_in, disk), parsing.read(workspace, disk).piece
+    # The file may have been saved since it was summarised.
+    if summarised != digest_of(piece.text):
         return workspace.parsed(parsing.read, disk).pieces
-    piece = parsing.read(workspace, disk).piece
     starts, parts, done = [*piece.file.line_starts, len(piece.text)], list[str](), 0
     for first, column, last, _ in bodies.values():
         # The `pass` takes the body's last line, so that every other line keeps its number.
@@ -34,14 +36,14 @@ def read(workspace: Workspace, disk: Path) -> list[Piece]:
     return [piece]
 
 
-def bodies_in(workspace: Workspace, disk: Path) -> dict[str, list[int]] | None:
-    """Return the line and column at which each body starts and ends, by the line of its `def`.
+def bodies_in(workspace: Workspace, disk: Path) -> tuple[str, dict[str, list[int]]]:
+    """Return a digest of the text, and the line and column at which each body starts and ends.
 
-    A file that the running Python cannot parse as it is gets None.
+    The bodies are keyed by the line of their `def`. Text that the running Python cannot parse gets no digest.
     """
     script = workspace.parsed(parsing.read, disk)
     if not script.is_plain:
-        return None
+        return "", {}
     found = {}
     for function in _functions(script.pieces[0].tree):
         first = function.body[0]
@@ -50,7 +52,7 @@ def bodies_in(workspace: Workspace, disk: Path) -> dict[str, list[int]] | None:
         if is_apart and not getattr(first, "decorator_list", None):
             end = function.end_lineno or 0, function.end_col_offset or 0
             found[str(function.lineno)] = [first.lineno, first.col_offset, *end]
-    return found
+    return digest_of(script.piece.text), found
 
 
 def _functions(scope: ast.Module | ast.ClassDef) -> Iterator[Definition]:
