@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # Fewer new objects than this are not worth a scan.
-_FEWEST_NEW = 400_000
+_FEWEST_NEW = 800_000
 # The old objects are scanned only when the blocks in use, at least this many, have grown by this factor.
 _FEWEST_BLOCKS = 2_000_000
 _GROWTH = 1.5

@@ -1,7 +1,13 @@
-"""Finds the Python files of a project that hold a word. The others need no parse."""
+"""Finds the Python files of a project that hold a word. The others need no parse.
+
+Only a checksum of each word is kept, so the cache holds no text. About one file in a million that lacks a
+word seems to hold it.
+"""
 
 from __future__ import annotations
 
+from array import array
+from binascii import a2b_base64, b2a_base64, crc32
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -18,51 +24,48 @@ def python_files(workspace: Workspace, root: Path) -> list[Path]:
     return workspace.derived(_python_files, root)
 
 
-def mentioning(
-    workspace: Workspace, root: Path, text: str, *, whole: bool = True, tests: bool = False
-) -> list[Path]:
-    """Return the files that hold each word of `text`: the test files if `tests`, and otherwise the rest.
-
-    With `whole` off, a word may be part of a longer one.
-    """
-    return [*map(shared, workspace.ask(_mentioning, root, text, whole, tests))]
+def mentioning(workspace: Workspace, root: Path, text: str, *, tests: bool = False) -> list[Path]:
+    """Return the files that hold each word of `text`: the test files if `tests`, and otherwise the rest."""
+    return [*map(shared, workspace.ask(_mentioning, root, text, tests))]
 
 
 def mentions(workspace: Workspace, disk: Path, text: str) -> bool:
     """Return whether one file holds each word of `text`."""
-    with suppress(Unreadable):
-        words = workspace.derived(_words, disk)
-        return all(word in words for word in _sought(text, True))
-    return False
+    return all(map(workspace.derived(_checksums, disk).__contains__, _sought(text)))
 
 
-@lru_cache(maxsize=1 << 12)
-def _sought(text: str, whole: bool) -> list[bytes]:
-    words = text.encode(errors="surrogatepass").translate(_ONLY_WORDS).split()
-    return [b" %b " % word for word in words] if whole else words
-
-
-def _mentioning(workspace: Workspace, root: Path, text: str, whole: bool, tests: bool) -> list[str]:
-    files = workspace.derived(_all_words, root, tests)
-    for word in _sought(text, whole):
-        files = [one for one in files if word in one[1]]
+def _mentioning(workspace: Workspace, root: Path, text: str, tests: bool) -> list[str]:
+    files = workspace.derived(_all_checksums, root, tests) if _sought(text) else []
+    for checksum in _sought(text):
+        files = [one for one in files if checksum in one[1]]
     return [name for name, _ in files]
 
 
-def _all_words(workspace: Workspace, root: Path, tests: bool) -> list[tuple[str, bytes]]:
-    found = []
-    for disk in python_files(workspace, root):
-        with suppress(Unreadable):
-            if workspace.is_test(disk) == tests:
-                found.append((str(disk), workspace.derived(_words, disk)))
-    return found
+@lru_cache(maxsize=1 << 12)
+def _sought(text: str) -> list[bytes]:
+    return [array("I", [crc32(word)]).tobytes() for word in _words(text.encode(errors="surrogatepass"))]
+
+
+def _all_checksums(workspace: Workspace, root: Path, tests: bool) -> list[tuple[str, bytes]]:
+    files = (disk for disk in python_files(workspace, root) if workspace.is_test(disk) == tests)
+    return [(str(disk), _checksums(workspace, disk)) for disk in files]
 
 
 def _python_files(workspace: Workspace, root: Path) -> list[Path]:
     return [disk for disk in workspace.files(root) if disk.name.endswith((".py", ".ipynb"))]
 
 
-def _words(workspace: Workspace, disk: Path) -> bytes:
-    """Return only its distinct words, between spaces. These take a tenth of the memory of its text."""
-    raw = workspace.read(disk, _MOST_BYTES)
-    return b" ".join([b"", *set(raw.translate(_ONLY_WORDS).split()), b""])
+def _checksums(workspace: Workspace, disk: Path) -> bytes:
+    with suppress(Unreadable):
+        return a2b_base64(workspace.summary(_summary, disk))
+    return b""
+
+
+def _summary(workspace: Workspace, disk: Path) -> str:
+    checksums = sorted(map(crc32, _words(workspace.read(disk, _MOST_BYTES))))
+    return b2a_base64(array("I", checksums).tobytes(), newline=False).decode()
+
+
+def _words(raw: bytes) -> list[bytes]:
+    """Numbers are left out, so that an edit to one changes no search."""
+    return [word for word in set(raw.translate(_ONLY_WORDS).split()) if not word.isdigit()]

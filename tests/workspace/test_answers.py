@@ -18,7 +18,7 @@ ALL = {"_mentioning", "consumers", "entry_points"}
 @pytest.mark.parametrize(
     ("name", "text", "asked", "differs"),
     [
-        ("layer.py", FILES["layer.py"].replace("64", "96"), {"_mentioning"}, set()),
+        ("layer.py", FILES["layer.py"].replace("64", "96"), set(), set()),
         ("other.py", "BOUND = 3\n", {"_mentioning"}, set()),
         ("other.py", "def f(n_heads): ...\n", {"_mentioning", "consumers"}, {"_mentioning", "consumers"}),
         ("layer.py", "def make(n_heads): ...\n", ALL, set()),

@@ -72,10 +72,6 @@ def _loads(found: summary.Summary, use: str) -> bool:
 
 
 def project_loads_any_checkpoint(workspace: Workspace, root: Path) -> bool:
-    files = (
-        file
-        for word in ("AutoConfig", "AutoModel")
-        for file in search.mentioning(workspace, root, word, whole=False)
-    )
+    files = search.mentioning(workspace, root, "transformers")
     summaries = (summary.of(workspace, file) for file in files)
     return any(_loads(found, use) for found in summaries for uses in found["uses"].values() for use in uses)
