@@ -91,8 +91,8 @@ class EnvironmentProtocol(Protocol):
     def exported(self, module: Module, name: str) -> Value:
         """Return a module's variable or submodule, or what one of its `import *` gives."""
 
-    def starred(self, module: Module, origin: str, name: str) -> Value:
-        """Return what one of a module's `import *` gives under this name, or `UNSET`."""
+    def replacement(self, module: Module, origin: str, name: str) -> Value:
+        """Return what an `import *` gives in place of one of the module's variables, or `UNSET`."""
 
     def stub(self, name: str) -> Module:
         """Return headlint's own model of a library's classes."""

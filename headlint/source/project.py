@@ -179,20 +179,29 @@ class Project:
         if value is not UNSET or not module.starred or hops >= modules.MOST_REEXPORTS // 2:
             return value
         # A later `import *` replaces what an earlier one gave.
-        given = (self.starred(module, origin, name, hops + 1) for origin in reversed(module.starred))
+        given = (self._starred(module, origin, name, hops + 1) for origin in reversed(module.starred))
         return next((one for one in given if one is not UNSET), UNSET)
 
-    def starred(self, module: Module, origin: str, name: str, hops: int = 0) -> Value:
-        if modules.star_lacks(self.workspace, module.disk, origin, name):
+    def replacement(self, module: Module, origin: str, name: str) -> Value:
+        if isinstance(module.variables[name], Imported):
+            # Most modules behind a star import the same names, so only a definition in the first one counts.
+            disk = modules.star_module(self.workspace, module.disk, origin)
+            is_bound = bool(disk and name in summary.of(self.workspace, disk)["marks"])
+        else:
+            is_bound = bool(modules.star_has(self.workspace, module.disk, origin, name))
+        return self._starred(module, origin, name, 0) if is_bound else UNSET
+
+    def _starred(self, module: Module, origin: str, name: str, hops: int) -> Value:
+        if (is_bound := modules.star_has(self.workspace, module.disk, origin, name)) is False:
             return UNSET
-        was_lazy, self._lazy = self._lazy, False
+        was_lazy, self._lazy = self._lazy, self._lazy and not is_bound
         try:
             found = self.resolve(Imported(origin + name, module), hops)
         finally:
             self._lazy = was_lazy
         if isinstance(found, Imported):
             return found if not found.importer and stubbed.is_in_module(origin, name) else UNSET
-        disk = modules.find(self.workspace, modules.split(origin + name)[0], modules.folder_of(module.disk))
+        disk = modules.star_module(self.workspace, module.disk, origin)
         listed = source.variables.get("__all__") if (source := disk and self.module(disk)) else None
         if isinstance(listed, Items) and all(isinstance(one, str) for one in listed.items):
             return found if name in listed.items else UNSET

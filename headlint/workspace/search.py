@@ -6,6 +6,7 @@ word seems to hold it.
 
 from __future__ import annotations
 
+import re
 from array import array
 from binascii import a2b_base64, b2a_base64, crc32
 from contextlib import suppress
@@ -16,6 +17,8 @@ from headlint.core.errors import Unreadable
 from headlint.workspace.boundary import shared
 from headlint.workspace.files import Workspace
 
+# A file with an `import *` holds this word.
+STAR = "__import_star__"
 _MOST_BYTES = 64 << 20
 _ONLY_WORDS = bytes(byte if byte > 127 or f"_{byte:c}".isidentifier() else 32 for byte in range(256))
 
@@ -31,7 +34,12 @@ def mentioning(workspace: Workspace, root: Path, text: str, *, tests: bool = Fal
 
 def mentions(workspace: Workspace, disk: Path, text: str) -> bool:
     """Return whether one file holds each word of `text`."""
-    return all(map(workspace.derived(_checksums, disk).__contains__, _sought(text)))
+    return holds(workspace.derived(checksums, disk), text)
+
+
+def holds(words: bytes, text: str) -> bool:
+    """Return whether each word of `text` is among a file's `checksums`."""
+    return all(map(words.__contains__, _sought(text)))
 
 
 def _mentioning(workspace: Workspace, root: Path, text: str, tests: bool) -> list[str]:
@@ -48,22 +56,23 @@ def _sought(text: str) -> list[bytes]:
 
 def _all_checksums(workspace: Workspace, root: Path, tests: bool) -> list[tuple[str, bytes]]:
     files = (disk for disk in python_files(workspace, root) if workspace.is_test(disk) == tests)
-    return [(str(disk), _checksums(workspace, disk)) for disk in files]
+    return [(str(disk), checksums(workspace, disk)) for disk in files]
 
 
 def _python_files(workspace: Workspace, root: Path) -> list[Path]:
     return [disk for disk in workspace.files(root) if disk.name.endswith((".py", ".ipynb"))]
 
 
-def _checksums(workspace: Workspace, disk: Path) -> bytes:
+def checksums(workspace: Workspace, disk: Path) -> bytes:
     with suppress(Unreadable):
         return a2b_base64(workspace.summary(_summary, disk))
     return b""
 
 
 def _summary(workspace: Workspace, disk: Path) -> str:
-    checksums = sorted(map(crc32, _words(workspace.read(disk, _MOST_BYTES))))
-    return b2a_base64(array("I", checksums).tobytes(), newline=False).decode()
+    raw = workspace.read(disk, _MOST_BYTES)
+    words = _words(raw) + [STAR.encode()] * bool(re.search(rb"import\s*\*", raw))
+    return b2a_base64(array("I", sorted(map(crc32, words))).tobytes(), newline=False).decode()
 
 
 def _words(raw: bytes) -> list[bytes]:

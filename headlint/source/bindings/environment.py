@@ -41,8 +41,8 @@ class Environment(Binding):
     def exported(self, module: Module, name: str) -> Value:
         return self.project.exported(module, name)
 
-    def starred(self, module: Module, origin: str, name: str) -> Value:
-        return self.project.starred(module, origin, name)
+    def replacement(self, module: Module, origin: str, name: str) -> Value:
+        return self.project.replacement(module, origin, name)
 
     def stub(self, name: str) -> Module:
         return self.project.stub(name)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import builtins
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -119,7 +121,7 @@ def used(workspace: Workspace, disk: Path, use: str, hops: int = MOST_REEXPORTS)
     paths = summary.imported_as(use, found["imports"])
     if not paths and not own:
         stars = workspace.derived(_stars, disk, MOST_REEXPORTS) if found["stars"] else {}
-        paths = [origin + use for origin, star in stars.items() if first in star.names]
+        paths = [origin + use for origin, star in stars.items() if _binds(workspace, star, first)]
     return own + [
         place for path in paths if hops for place in definitions(workspace, path, folder_of(disk), hops - 1)
     ]
@@ -128,29 +130,46 @@ def used(workspace: Workspace, disk: Path, use: str, hops: int = MOST_REEXPORTS)
 class _Star(NamedTuple):
     """An `import *` of one of the project's modules."""
 
-    # All that the module may bind, and whether there may be more, as from a library's `import *`.
-    names: set[str]
+    # That module and each that it imports with a star in turn, with their words.
+    modules: dict[Path, bytes]
+    # Whether names may also come from elsewhere, as from a library's `import *`.
     is_open: bool
+
+
+def star_module(workspace: Workspace, importer: Path, origin: str) -> Path | None:
+    return find(workspace, origin if not origin.strip(".") else origin[:-1], folder_of(importer))
 
 
 def _stars(workspace: Workspace, importer: Path, hops: int) -> dict[str, _Star]:
     stars = {}
     for origin in summary.of(workspace, importer)["stars"]:
-        if disk := find(workspace, origin if not origin.strip(".") else origin[:-1], folder_of(importer)):
-            found = summary.of(workspace, disk)
-            deeper = workspace.derived(_stars, disk, hops - 1).values() if found["stars"] and hops else ()
-            inside = workspace.names(folder_of(disk)) if disk.name == "__init__.py" else ()
-            names = {*found["marks"], *found["imports"], *found["bound"]}
-            names.update((one.removesuffix(".py") for one in inside), *(one.names for one in deeper))
-            is_open = len(deeper) < len(found["stars"]) or any(one.is_open for one in deeper)
-            stars[origin] = _Star(names, is_open or not found["marks"])
+        if disk := star_module(workspace, importer, origin):
+            own = {disk: search.checksums(workspace, disk)}
+            written = summary.of(workspace, disk)["stars"] if search.holds(own[disk], search.STAR) else []
+            deeper = workspace.derived(_stars, disk, hops - 1).values() if written and hops else ()
+            own.update(entry for one in deeper for entry in one.modules.items())
+            stars[origin] = _Star(own, len(deeper) < len(written) or any(one.is_open for one in deeper))
     return stars
 
 
-def star_lacks(workspace: Workspace, importer: Path, origin: str, name: str) -> bool:
-    """Return whether this `import *` of a file is known not to give the name."""
+def _binds(workspace: Workspace, star: _Star, name: str) -> bool:
+    """A module that never mentions the name is spared its parse."""
+    # Nearly every module mentions a built-in, so only the nearest few are asked whether they replace it.
+    asked = islice(star.modules.items(), MOST_REEXPORTS if hasattr(builtins, name) else None)
+    mentioning = (disk for disk, words in asked if search.holds(words, name))
+    return any(name in workspace.derived(_globals, disk) for disk in mentioning)
+
+
+def _globals(workspace: Workspace, disk: Path) -> set[str]:
+    found = summary.of(workspace, disk)
+    inside = workspace.names(folder_of(disk)) if disk.name == "__init__.py" else ()
+    return {*found["marks"], *found["imports"], *found["bound"], *(one.removesuffix(".py") for one in inside)}
+
+
+def star_has(workspace: Workspace, importer: Path, origin: str, name: str) -> bool | None:
+    """Return whether the module of a file's `import *` binds the name, or None if that is not known."""
     star = workspace.derived(_stars, importer, MOST_REEXPORTS).get(origin)
-    return star is not None and not star.is_open and name not in star.names
+    return star and (_binds(workspace, star, name) or (None if star.is_open else False))
 
 
 def definitions(workspace: Workspace, path: str, folder: Path, hops: int = MOST_REEXPORTS) -> list[Place]:

@@ -7,7 +7,7 @@ program, so it is done only for the modules that a refusal rests on.
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
@@ -20,6 +20,9 @@ from headlint.source.syntax import sources
 from headlint.source.syntax.pieces import Definition
 from headlint.workspace import search
 from headlint.workspace.files import Workspace
+
+# A program that imports more files than this is taken to import any.
+_MOST_IMPORTED = 300
 
 
 class _Effects(TypedDict):
@@ -38,34 +41,66 @@ def changed_globals(workspace: Workspace, program: Path, module: Path) -> dict[s
 
     Each comes with whether it may be replaced, and not only altered.
     """
-    stored, altered, own = set[str](), set[str](), summary.of(workspace, module)["marks"]
+    found: dict[str, bool] = {}
+    for disk, changes in workspace.derived(_changes, module).items():
+        if disk != program and workspace.derived(_may_import, program, disk):
+            found |= {name: is_replaced or found.get(name, False) for name, is_replaced in changes.items()}
+    return dict(sorted(found.items()))
 
-    def inside(disk: Path, uses: list[str]) -> set[str]:
+
+def _changes(workspace: Workspace, module: Path) -> dict[Path, dict[str, bool]]:
+    """Return what each file that names one of the module's numbers or layers may change in it."""
+    own = summary.of(workspace, module)["marks"]
+    names = [name for name in own if name.isidentifier() and own[name] & (marks.NUMBERS | marks.GEOMETRY)]
+    names += [
+        user for user in own if user.isidentifier() and {*summary.uses_of(workspace, module, user)} & {*names}
+    ]
+    files = {disk for name in names for disk in _may_take(workspace, module, name)} - {module}
+    return {disk: found for disk in sorted(files) if (found := _changes_by(workspace, disk, module))}
+
+
+def _may_take(workspace: Workspace, module: Path, name: str) -> Iterator[Path]:
+    """Yield the files that mention a name and its module, or a package that passes the name on."""
+    root = workspace.root(module)
+    above = (folder for folder in module.parents if folder.is_relative_to(root))
+    packages = [one for one in above if search.mentions(workspace, one / "__init__.py", name)]
+    words = [module.stem, search.STAR, *(one.name for one in (module.parent, *packages))]
+    for disk in search.mentioning(workspace, root, name):
+        if any(search.mentions(workspace, disk, word) for word in words) or {*packages} & {*disk.parents}:
+            yield disk
+
+
+def _changes_by(workspace: Workspace, disk: Path, module: Path) -> dict[str, bool]:
+    own, found = summary.of(workspace, module)["marks"], summary.of(workspace, disk)
+
+    def inside(uses: Iterable[str]) -> set[str]:
+        uses = [use for use in uses if use.partition(".")[0] in found["imports"] or found["stars"]]
         places = [place for use in uses for place in modules.used(workspace, disk, use)]
         # A store into a name from `import *` looks like the file's own variable.
-        for path in (origin + use for origin in summary.of(workspace, disk)["stars"] for use in uses):
+        for path in (
+            origin + use for origin in found["stars"] for use in uses if use.partition(".")[0] in own
+        ):
             places += modules.definitions(workspace, path, modules.folder_of(disk))
         return {name.partition(".")[0] for file, name in places if file == module}
 
-    for disk in (one for one in workspace.derived(_all_imported, program)[1:] if one != module):
-        is_near = module in workspace.derived(modules.imported_files, disk)
-        if is_near or inside(disk, [*summary.used_names(workspace, disk)]):
-            with suppress(Unreadable):
-                effects = workspace.summary(_effects, disk)
-                stored |= inside(disk, effects["stored"])
-                altered |= inside(disk, effects["handed_on"])
-                for function in inside(disk, effects["called"]):
-                    altered.update(summary.uses_of(workspace, module, function))
-    variables = {name for name in altered if own.get(name, 0) & marks.VARIABLE}
-    return {name: name in stored for name in sorted(stored | variables)}
+    with suppress(Unreadable):
+        effects = workspace.summary(_effects, disk)
+        stored, altered = inside(effects["stored"]), inside(effects["handed_on"])
+        for function in inside(effects["called"]):
+            altered.update(summary.uses_of(workspace, module, function))
+        variables = {name for name in altered if own.get(name, 0) & marks.VARIABLE}
+        return {name: name in stored for name in stored | variables}
+    return {}
 
 
-def _all_imported(workspace: Workspace, program: Path) -> list[Path]:
+def _may_import(workspace: Workspace, program: Path, sought: Path) -> bool:
     found, seen = [program], {program}
     for disk in found:
         found += (new := sorted(workspace.derived(modules.imported_files, disk) - seen))
         seen.update(new)
-    return found
+        if sought in seen or len(found) > _MOST_IMPORTED:
+            return True
+    return False
 
 
 def _effects(workspace: Workspace, disk: Path) -> _Effects:
@@ -90,6 +125,8 @@ def _effects(workspace: Workspace, disk: Path) -> _Effects:
         is_main = isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
         inner = node.orelse if isinstance(node, ast.If) and is_main else children(node)
         pending += ((one, is_top and not isinstance(node, Definition)) for one in inner)
+    for names in (found["stored"], found["handed_on"], found["called"]):
+        names[:] = sorted(set(names))
     return found
 
 

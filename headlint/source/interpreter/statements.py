@@ -318,7 +318,9 @@ def _star_import(run: Execution, origin: str) -> None:
     module = run.frame.module
     for name, value in list(module.variables.items()):
         is_blank = isinstance(value, Unknown) and not aliases.arms(value)
-        other = UNSET if is_blank or name.startswith("__") else run.environment.starred(module, origin, name)
+        other = (
+            UNSET if is_blank or name.startswith("__") else run.environment.replacement(module, origin, name)
+        )
         if other is not UNSET and not isinstance(other, Imported) and other is not run.looked_up(value):
             _bind(run, name, aliases.maybe(value, other))
 
