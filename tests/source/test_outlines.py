@@ -17,6 +17,7 @@ AWKWARD = {
     "a decorator first": "def f():\n    @d\n    def g(): pass\n    return g\nX = 1\n",
     "no last line end": "class A:\n    def f(self):\n        return (1,\n  2)",
     "CRLF, tabs": "class A:\r\n\t@p\r\n\tasync def f(self):\r\n\t\t'''é\r\nb'''\r\n\t\treturn 'é'\r\nX\r\n",
+    "CR": "def f():\r    a = 1\r    return a\r\rclass A:\r  def g():\r    b = 2\r    return b\rX\r",
     "comments": "def f():  # a\n\n# b\n    x = 1  # c\n    # d\n  # e\ndef g():\n    pass\n",
     "a continued line": "def f(): \\\n    return 1\ndef g():\n    return \\\n 2\n",
     "form feeds": "\fdef f():\n    return 1\n\f\ndef g():\n\f    return 2\n",

@@ -25,8 +25,9 @@ def read(workspace: Workspace, disk: Path) -> list[Piece]:
     starts, parts, done = [*piece.file.line_starts, len(piece.text)], list[str](), 0
     for first, column, last, _ in bodies.values():
         # The `pass` takes the body's last line, so that every other line keeps its number.
+        # A bare line feed as padding would merge with a carriage return before it.
         start = starts[first - 1]
-        parts += piece.text[done:start], "\n" * (last - first), piece.text[start : start + column], "pass\n"
+        parts += piece.text[done:start], "\r\n" * (last - first), piece.text[start : start + column], "pass\n"
         done = starts[last]
     piece.tree = parse("".join([*parts, piece.text[done:]]))
     for function in _functions(piece.tree):
