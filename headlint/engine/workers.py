@@ -50,7 +50,7 @@ def _batches(
     files: Sequence[Path], work: Work[Done], sharing: Sharing, is_slow: bool
 ) -> Generator[tuple[int, Done]]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    # Forking beside other threads, as the server has, is a risk that so small a gain is not worth.
+    # A fork can deadlock while other threads run, as in the server. A few files are not worth that risk.
     is_slow = is_slow and _is_only_thread()
     deadline = time.monotonic() + _SERIAL_SECONDS
     for index, file in enumerate(files):

@@ -22,7 +22,7 @@ FLAGS = "<flags>"
 # The key under which a call such as `LazyCall(Encoder)(heads=8)` keeps its class.
 _TARGET = "_target_"
 
-# These are for text in lower case. Each is searched apart, which is ten times as fast as one pattern.
+# These are for text in lower case. Each is searched apart, since a plain opening is found faster.
 _SETS_HEADS = (rb"""head\w*["'\]]* *[=:] *[\[(]? *\d""", rb"""-(?<=["']-)[\w-]*head""", rb"\n_base_ *=")
 _MAKES_A_BAG = re.compile(r"(?i)(?:dict|namespace|node|^cn|munch|box)$")
 _ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {

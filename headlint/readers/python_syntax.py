@@ -1,4 +1,4 @@
-"""Parses Python, and walks its trees several times as fast as `ast.walk`."""
+"""Parses Python, and walks its trees without the nodes that no reader needs."""
 
 from __future__ import annotations
 

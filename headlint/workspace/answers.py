@@ -26,7 +26,7 @@ def mask_of(reads: Iterable[Read]) -> int:
 
 
 class Given(NamedTuple):
-    """Thousands of answers rest on much the same reads, so each has only a mask of those behind it."""
+    """A stored answer. Thousands rest on much the same reads, so each has only a mask of its own."""
 
     digest: str | None
     mask: int

@@ -7,7 +7,7 @@ import mmap
 import multiprocessing
 from typing import Any
 
-# The summaries of transformers' source take a fifth of this. Pages that are never written cost nothing.
+# Pages that are never written cost nothing.
 _BYTES = 64 << 20
 _HEADER = 8
 
@@ -22,7 +22,7 @@ class Exchange:
         self._read = _HEADER
 
     def tell(self, entry: Any) -> None:
-        """An entry that no longer fits is dropped, so the others work it out for themselves."""
+        """Add an entry. One that no longer fits is dropped, and the others work it out for themselves."""
         line = f"{json.dumps(entry)}\n".encode()
         with self._lock:
             start = int.from_bytes(self._memory[:_HEADER])

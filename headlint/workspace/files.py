@@ -266,8 +266,7 @@ class Workspace:
             if call[0] is _answer:
                 self.answered.pending.append((found[0][1], found[0][2], found[1]))
         result, record = found
-        if self._open:
-            self._open[-1].parts.add(record)
+        self.replay(record)
         if isinstance(result, Unreadable):
             raise result.with_traceback(None)
         return result
@@ -278,14 +277,11 @@ class Workspace:
         return 0
 
     def _computed(self, function: Callable[..., object], *arguments: object) -> Remembered:
-        self.replay(record := Reads())
-        self._open.append(record)
-        try:
-            return function(self, *arguments), record
-        except Unreadable as error:
-            return error, record
-        finally:
-            self._open.pop()
+        with self.recording() as record:
+            try:
+                return function(self, *arguments), record
+            except Unreadable as error:
+                return error, record
 
     def _inherited(self, name: str, call: Call) -> Remembered | None:
         """Return what the workspace before the edits remembers, if they change nothing that it read."""

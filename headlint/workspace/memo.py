@@ -16,7 +16,7 @@ _FEWEST = 8
 
 
 class Memo:
-    """It drops the results that were used longest ago, once they are too many or weigh too much."""
+    """A cache that drops the least recently used results, once they are too many or weigh too much."""
 
     def __init__(self, most: int, heaviest: int = 0) -> None:
         self.results: OrderedDict[Call, Remembered] = OrderedDict()

@@ -1,7 +1,7 @@
 """Finds the Python files of a project that hold a word. The others need no parse.
 
-Only a checksum of each word is kept, so the cache holds no text. About one file in a million that lacks a
-word seems to hold it.
+Only a checksum of each word is kept, so no secret gets into the cache. Of files with a thousand words, about
+one in a million that lacks a word seems to hold it.
 """
 
 from __future__ import annotations

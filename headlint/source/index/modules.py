@@ -22,6 +22,8 @@ Place = tuple[Path, str]
 # A name is followed through at most this many modules that only pass it on.
 MOST_REEXPORTS = 8
 _MOST_PARENTS = 8
+# Nearly every module mentions a built-in, so only this many behind a star are asked if they replace one.
+_MOST_ASKED_FOR_BUILTIN = 8
 _OF_TRANSFORMERS = re.compile(r"\.\.\.(?:configuration_utils|modeling_(?:utils|layers))|\.configuration_\w+")
 
 
@@ -130,7 +132,7 @@ def used(workspace: Workspace, disk: Path, use: str, hops: int = MOST_REEXPORTS)
 class _Star(NamedTuple):
     """An `import *` of one of the project's modules."""
 
-    # That module and each that it imports with a star in turn, with their words.
+    # That module and each that it imports with a star in turn, with the checksums of their words.
     modules: dict[Path, bytes]
     # Whether names may also come from elsewhere, as from a library's `import *`.
     is_open: bool
@@ -153,9 +155,8 @@ def _stars(workspace: Workspace, importer: Path, hops: int) -> dict[str, _Star]:
 
 
 def _binds(workspace: Workspace, star: _Star, name: str) -> bool:
-    """A module that never mentions the name is spared its parse."""
-    # Nearly every module mentions a built-in, so only the nearest few are asked whether they replace it.
-    asked = islice(star.modules.items(), MOST_REEXPORTS if hasattr(builtins, name) else None)
+    """Return whether a module behind the star binds the name. Only those that mention it are parsed."""
+    asked = islice(star.modules.items(), _MOST_ASKED_FOR_BUILTIN if hasattr(builtins, name) else None)
     mentioning = (disk for disk, words in asked if search.holds(words, name))
     return any(name in workspace.derived(_globals, disk) for disk in mentioning)
 

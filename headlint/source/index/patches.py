@@ -26,7 +26,7 @@ _MOST_IMPORTED = 300
 
 
 class _Effects(TypedDict):
-    """Each is a list of dotted names."""
+    """What one file does to other objects. Each field lists their dotted names."""
 
     # Something is stored in these or under them.
     stored: list[str]
@@ -51,11 +51,10 @@ def changed_globals(workspace: Workspace, program: Path, module: Path) -> dict[s
 def _changes(workspace: Workspace, module: Path) -> dict[Path, dict[str, bool]]:
     """Return what each file that names one of the module's numbers or layers may change in it."""
     own = summary.of(workspace, module)["marks"]
-    names = [name for name in own if name.isidentifier() and own[name] & (marks.NUMBERS | marks.GEOMETRY)]
-    names += [
-        user for user in own if user.isidentifier() and {*summary.uses_of(workspace, module, user)} & {*names}
-    ]
-    files = {disk for name in names for disk in _may_take(workspace, module, name)} - {module}
+    defined = [name for name in own if name.isidentifier()]
+    names = {name for name in defined if own[name] & (marks.NUMBERS | marks.GEOMETRY)}
+    names |= {user for user in defined if not names.isdisjoint(summary.uses_of(workspace, module, user))}
+    files = {disk for name in sorted(names) for disk in _may_take(workspace, module, name)} - {module}
     return {disk: found for disk in sorted(files) if (found := _changes_by(workspace, disk, module))}
 
 
@@ -122,9 +121,9 @@ def _effects(workspace: Workspace, disk: Path) -> _Effects:
                 passed = [*given, *(one.value for one in named)]
                 found["handed_on"] += (one.id for one in passed if isinstance(one, ast.Name))
         # A main block does not run when its file is imported.
-        is_main = isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
-        inner = node.orelse if isinstance(node, ast.If) and is_main else children(node)
-        pending += ((one, is_top and not isinstance(node, Definition)) for one in inner)
+        if isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
+            node = ast.Module(node.orelse, [])
+        pending += ((one, is_top and not isinstance(node, Definition)) for one in children(node))
     for names in (found["stored"], found["handed_on"], found["called"]):
         names[:] = sorted(set(names))
     return found

@@ -68,9 +68,8 @@ def summarise(workspace: Workspace, disk: Path) -> Summary:
     for piece in sources.read(workspace, disk).indexed_pieces:
         _scan_module(piece.tree.body, scopes, summary)
     if disk.suffix == ".py":
-        workspace.summary(
-            deferred.bodies_in, disk
-        )  # While the file is parsed, this spares importers a parse.
+        # Finding the bodies now, while the file is parsed, spares its importers a whole parse.
+        workspace.summary(deferred.bodies_in, disk)
     for name, scope in scopes.items():
         # After `import *`, any name that is neither local nor built in may be imported.
         starred = scope.names - scope.bound - _BUILTINS if summary["stars"] else set()
