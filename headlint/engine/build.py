@@ -87,7 +87,11 @@ class Build:
         dependents = self.dependents(rest, tests=False) if set(near) & set(rest) else None
         reach = partial(self._dependents_once, [dependents], rest) if fixes else None
         checker = partial(self.checker, self.settings, measurements, reach)
-        for file, result in self._checked(rest, checker).items():
+        # A file that is known to have a fault is spared the quick reading that would find it again.
+        faulty = {file: None for file in rest if results[file].has_repairs}
+        checked = self._checked([*faulty], partial(checker, whole_program=True))
+        checked |= self._checked([file for file in rest if file not in faulty], checker)
+        for file, result in checked.items():
             assert result.audit
             done[file] = result.audit
             if file in near and fixes and self._is_plain(result, measurements):
@@ -123,12 +127,15 @@ class Build:
         settings: Settings,
         measurements: Measurements | None = None,
         dependents: Callable[[], Dependents] | None = None,
+        *,
+        whole_program: bool = False,
     ) -> Checker:
         from headlint.engine.checker import Checker
         from headlint.engine.contents import Reader
         from headlint.engine.context import Context
 
-        return Checker(settings, Context(Reader(self.workspace, settings), measurements), dependents)
+        reader = Reader(self.workspace, settings, whole_program=whole_program)
+        return Checker(settings, Context(reader, measurements), dependents)
 
     def _checked(self, files: Sequence[Path], checker: Callable[[], Checker]) -> dict[Path, CheckResult]:
         """The rules are loaded only if a file needs them."""

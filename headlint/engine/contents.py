@@ -43,7 +43,9 @@ class Contents(NamedTuple):
 
 
 class Reader:
-    def __init__(self, workspace: Workspace, settings: Settings) -> None:
+    def __init__(self, workspace: Workspace, settings: Settings, *, whole_program: bool = False) -> None:
+        """`whole_program` takes in the side effects of Python modules that are imported and not followed."""
+        self.whole_program = whole_program
         self.workspace = workspace
         self.settings = settings
         self.models = Models(workspace, settings.transformers_version, self._load, self._read_remote)
@@ -87,7 +89,7 @@ class Reader:
     def _source(self) -> SourceReader:
         from headlint.source.reader import SourceReader
 
-        return SourceReader(self.models, self.settings)
+        return SourceReader(self.models, self.settings, whole_program=self.whole_program)
 
     def _read_python(self, disk: Path) -> Contents:
         from headlint.geometry.project import with_configs
@@ -115,7 +117,7 @@ class Reader:
     def _loaders(self) -> Loaders:
         from headlint.source.bindings.loaders import Loaders
 
-        return Loaders(self.workspace, self._source.environment)
+        return Loaders(self.workspace, self._source.environment, self.whole_program)
 
     def _read_remote(self, references: Mapping[str, str], near: Path) -> Family | None:
         if not any(name.endswith(".py") for name in self.workspace.names(near)):

@@ -67,8 +67,6 @@ class Analysis:
     loadings: list[Loading] = field(default_factory=list)
     # Code that was not followed to its end, with the reason.
     gaps: dict[Span, str] = field(default_factory=dict)
-    # The files whose code or numbers a refusal rests on.
-    implicated: set[Path] = field(default_factory=set)
     _uninformed: dict[object, bool] = field(default_factory=dict)
     _module: Module | None = None
     _steps: int = 0
@@ -236,11 +234,6 @@ class Analysis:
     ) -> None:
         log = run.log
         self.evidence.observe(log)
-        for refusal in log.refusals:
-            places = [refusal.at, *(size.at for size in sizes.history(*refusal.sizes))]
-            self.implicated.update(
-                at.frame.module.disk for at in places if at and not at.frame.module.is_stub
-            )
         self.loadings += log.loadings
         self.calls += [
             launches.call_of(*one) for one in log.launches if one[1].at.frame.module.disk == self.disk

@@ -94,6 +94,9 @@ class EnvironmentProtocol(Protocol):
     def replacement(self, module: Module, origin: str, name: str) -> Value:
         """Return what an `import *` gives in place of one of the module's variables, or `UNSET`."""
 
+    def may_be_set(self, variable: str, reader: Module) -> bool:
+        """Return whether another of the program's modules may set this environment variable."""
+
     def stub(self, name: str) -> Module:
         """Return headlint's own model of a library's classes."""
 
@@ -162,6 +165,8 @@ class Execution(ABC):
         # Inside a `try`, every value that was held. `risks` goes up with each step that might raise.
         self.watched: list[Write] | None = None
         self.risks = 0
+        # True while a definition in an imported module cannot wait for its first use.
+        self.is_eager = False
         # True while a loop is followed only to see what it changes.
         self.is_quiet = False
         # Calls are followed without asking while the stack is shallower than this.

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from headlint.core.errors import Unreadable
-from headlint.source import libraries
+from headlint.source import aliases, libraries
 from headlint.source.execution import UNSET, Execution, OutOfSteps
 from headlint.source.index import marks, modules, reach, summary
-from headlint.source.interpreter import effects
 from headlint.source.libraries import stubbed
 from headlint.source.machine import Machine
+from headlint.source.side_effects import Program
 from headlint.source.syntax import deferred
 from headlint.source.syntax.pieces import Piece
 from headlint.source.values import (
@@ -30,9 +30,6 @@ from headlint.source.values import (
 )
 from headlint.workspace.files import Workspace
 
-# What `patches.changed_globals` gives for each file. None stands for a module that another may hide.
-Patches = Mapping[Path, Mapping[str, bool] | None]
-
 _STUBS = Path(libraries.__file__).with_name("stubs")
 # The stubs are no files of the project, so reading them is not recorded.
 _OWN_FILES = Workspace()
@@ -42,18 +39,25 @@ class Project:
     """Each check has its own, so that nothing carries over. Imported modules run with no config bound."""
 
     def __init__(
-        self, workspace: Workspace, release: str | None, *, requires_version_5: bool = False
+        self,
+        workspace: Workspace,
+        release: str | None,
+        program: Program | None = None,
+        *,
+        requires_version_5: bool = False,
     ) -> None:
+        """With no `program`, each module is taken to be what its own text says."""
         self.workspace = workspace
         self.release = release
         self.requires_version_5 = requires_version_5
         self.follows_imports = True
-        self.patches: Patches = {}
+        self._program = program
         self._modules: dict[Path, Module | None] = {}
         self._summaries: dict[Module, summary.Summary] = {}
         self._reached: dict[ast.AST, int] = {}
         # True while a statement of an imported module runs that cannot lead to attention.
         self._lazy = False
+        self._is_importing = False
 
     def summary(self, module: Module) -> summary.Summary:
         if (found := self._summaries.get(module)) is None:
@@ -100,37 +104,44 @@ class Project:
         return module
 
     def module(self, disk: Path, *, is_stub: bool = False) -> Module | None:
-        if self.patches.get(disk, ()) is None:
-            return None
         if disk not in self._modules:
             self._modules[disk] = None
+            if not is_stub:
+                self.workspace.mark("imports")
+                if self._program and self._program.may_hide(disk):
+                    return None
             # A file that cannot be read is reported when it is checked itself.
             with suppress(Unreadable):
                 for piece in (_OWN_FILES if is_stub else self.workspace).outlined(deferred.read, disk):
-                    self._modules[disk] = module = Module(disk, {"__name__": disk.stem}, is_stub=is_stub)
+                    name = Unknown("__name__", besides=frozenset({"__main__"}))
+                    self._modules[disk] = module = Module(disk, {"__name__": name}, is_stub=is_stub)
                     self._import(module, piece)
         return self._modules[disk]
 
     def _import(self, module: Module, piece: Piece) -> None:
-        run, was_lazy = Machine(self, Frame(module, piece, module.variables)), self._lazy
-        found = self.summary(module)["marks"]
+        run, saved = Machine(self, Frame(module, piece, module.variables)), (self._lazy, self._is_importing)
+        found, program = self.summary(module)["marks"], None if module.is_stub else self._program
+        urgent = {*program.urgent_definitions(module.disk, piece.tree.body)} if program else ()
 
         def statements() -> Iterator[ast.stmt]:
             for node in piece.tree.body:
-                assigned = summary.variables_set(node)
-                self._lazy = not any(found.get(name, 0) & marks.GEOMETRY for name in assigned)
+                leads_on = any(found.get(name, 0) & marks.GEOMETRY for name in summary.variables_set(node))
+                run.is_eager = node in urgent
+                self._lazy = not (leads_on or run.is_eager)
                 yield node
 
+        self._is_importing = True
         try:
             with suppress(OutOfSteps):
                 run.execute_module(statements())
         finally:
-            self._lazy = was_lazy
-        for name, is_replaced in (self.patches.get(module.disk) or {}).items():
-            with suppress(OutOfSteps):
-                effects.escape(run, [module.variables.get(name)], is_thorough=True)
-            if is_replaced:
-                module.variables[name] = Unknown(name)
+            self._lazy, self._is_importing = saved
+        if program:
+            program.patch(run, module)
+
+    def may_be_set(self, variable: str, reader: Module) -> bool:
+        self.workspace.mark("imports")
+        return bool(self._program and self._program.sets_variable(variable, reader.disk))
 
     def resolve(self, name: Imported, hops: int = 0) -> Value:
         if not name.importer:
@@ -159,11 +170,16 @@ class Project:
         return any(one & marks.VARIABLE and one & marks.NUMBERS for one in found)
 
     def exported(self, module: Module, name: str) -> Value:
+        # A module's `__getattr__` answers before a submodule that nothing has imported.
+        if name not in module.variables and "__getattr__" in module.variables and not module.starred:
+            return Unknown(name)
         found = self._export(module, name, 0)
         return Unknown(name) if found is UNSET else found
 
     def _export(self, module: Module, name: str, hops: int) -> Value:
         value = module.variables.get(name, UNSET)
+        if self._is_importing and self._program and self._program.changes(module.disk, name):
+            return aliases.maybe(value)  # This import may really come before the change, or after it.
         is_submodule = value is UNSET or (isinstance(value, Imported) and value.path == f".{name}")
         is_package = module.disk.name == "__init__.py"
         if (

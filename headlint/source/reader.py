@@ -20,10 +20,11 @@ from headlint.source.bindings import pairing
 from headlint.source.bindings.environment import Environment
 from headlint.source.bindings.panel import Panel
 from headlint.source.comparison import against_panel
-from headlint.source.index import patches, reach, summary
+from headlint.source.index import reach, summary
 from headlint.source.judges import documents, resized
 from headlint.source.judges.evidence import Evidence
-from headlint.source.project import Patches, Project
+from headlint.source.project import Project
+from headlint.source.side_effects import Program
 from headlint.source.site import Site
 from headlint.source.syntax import sources
 from headlint.source.syntax.pieces import Piece
@@ -42,7 +43,8 @@ class Followed(NamedTuple):
 
 
 class SourceReader:
-    def __init__(self, models: Models, settings: Settings) -> None:
+    def __init__(self, models: Models, settings: Settings, *, whole_program: bool = False) -> None:
+        self._whole_program = whole_program
         self._models = models
         self._settings = settings
 
@@ -51,7 +53,8 @@ class SourceReader:
         workspace, settings = self._models.workspace, self._settings
         pin = self._models.pin(disk)
         is_5 = pin.means(5) if pin else (settings.transformers_version or "").startswith("5")
-        project = Project(workspace, self._models.release(disk), requires_version_5=is_5)
+        program = Program(workspace, disk) if self._whole_program else None
+        project = Project(workspace, self._models.release(disk), program, requires_version_5=is_5)
         return Environment(project, self._models, Panel(workspace, settings, pin), settings.root)
 
     def entry_points(self, disk: Path) -> list[str]:
@@ -68,10 +71,7 @@ class SourceReader:
             if not starts or not source.pieces:
                 return Followed(comments=source.comments("headlint"), gaps=list(gaps.items()))
             evidence = evidence or Evidence()
-            passes = self._passes(disk, source.pieces, starts, evidence, {})
-            if found := self._patches(disk, passes):
-                evidence.clear()
-                passes = self._passes(disk, source.pieces, starts, evidence, found)
+            passes = self._passes(disk, source.pieces, starts, evidence)
             first = passes[0]
             sites = [site for one in passes for site in _own(one.results)]
             sites += () if workspace.is_test(disk) else against_panel(first)
@@ -88,12 +88,12 @@ class SourceReader:
             )
 
     def _passes(
-        self, disk: Path, pieces: Sequence[Piece], starts: list[str], evidence: Evidence, changes: Patches
+        self, disk: Path, pieces: Sequence[Piece], starts: list[str], evidence: Evidence
     ) -> list[Analysis]:
         """Follow the file with each config that it is paired with."""
         workspace, unbound, passes = self._models.workspace, self.environment(disk), []
         # A test runs the project's code itself, often with odd numbers, so only its own code is judged.
-        unbound.project.follows_imports, unbound.project.patches = not workspace.is_test(disk), changes
+        unbound.project.follows_imports = not workspace.is_test(disk)
         named = pairing.named_configs(workspace, disk, self._settings)
         paired: Sequence[Document | None] = named or pairing.nearby_configs(workspace, disk)
         for config in paired or [None]:
@@ -101,15 +101,6 @@ class SourceReader:
             passes.append(Analysis(disk, pieces, starts, environment, evidence))
             passes[-1].run()
         return passes
-
-    def _patches(self, disk: Path, passes: Sequence[Analysis]) -> Patches:
-        ask, found = self._models.workspace.ask, dict[Path, dict[str, bool] | None]()
-        for module in sorted({file for one in passes for file in one.implicated} - {disk}):
-            if ask(patches.may_be_hidden, disk, module):
-                found[module] = None
-            elif changed := ask(patches.changed_globals, disk, module):
-                found[module] = changed
-        return found
 
 
 def _own(results: Sequence[Result]) -> Iterator[Site]:

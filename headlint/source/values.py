@@ -185,7 +185,7 @@ class Unknown:
     stands_for: Instance | Dictionary | None = None
     # The values that it may be. `aliases.py` makes and reads these.
     options: tuple[Value, ...] = ()
-    # It is a key of an open dict, and none of these.
+    # It is none of these texts, as a further key of an open dict is none of the known ones.
     besides: frozenset[str] = frozenset()
     # It is an open file, or the text of one, at this path.
     file: Value = None

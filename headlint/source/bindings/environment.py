@@ -44,6 +44,9 @@ class Environment(Binding):
     def replacement(self, module: Module, origin: str, name: str) -> Value:
         return self.project.replacement(module, origin, name)
 
+    def may_be_set(self, variable: str, reader: Module) -> bool:
+        return self.project.may_be_set(variable, reader)
+
     def stub(self, name: str) -> Module:
         return self.project.stub(name)
 

@@ -42,6 +42,8 @@ class Loaders:
     workspace: Workspace
     # This makes a fresh environment for the code in a file.
     environment: Callable[[Path], Environment]
+    # Whether those environments know the whole program.
+    whole_program: bool
 
     def load(self, request: Request) -> Sequence[Built]:
         """Return what the code that takes these keys builds. A refusal is certain if it all refuses."""
@@ -95,7 +97,8 @@ class Loaders:
 
     def _remembered(self, request: Request, match: Match, holder: Match | None) -> Attempted:
         takers = [(one.consumer[:2], *one[1:]) for one in (match, holder) if one]
-        key = (*takers, repr(value_at(request.data, match.block)), request.path, request.is_complete)
+        block = repr(value_at(request.data, match.block))
+        key = (*takers, block, request.path, request.is_complete, self.whole_program)
         result = self.workspace.derived(_attempted, _Task(key, self.environment, request, match, holder))
         # A remembered result costs the same, so that no file's verdict depends on those before it.
         request.budget.steps -= _STEPS_TO_START + result.steps

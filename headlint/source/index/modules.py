@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
@@ -39,9 +40,13 @@ def find(workspace: Workspace, path: str, folder: Path) -> Path | None:
 
 def _find(workspace: Workspace, path: str, folder: Path) -> Path | None:
     parts = [part for part in path.split(".") if part]
+    first = path.partition(".")[0]
     for root in _search_path(workspace, path, folder):
         listed = workspace.names(root)
         if parts and parts[0] not in listed and f"{parts[0]}.py" not in listed:
+            continue
+        # The modules of a package do not hide Python's own.
+        if first in sys.stdlib_module_names and "__init__.py" in listed:
             continue
         base = root.joinpath(*parts)
         for disk in (base / "__init__.py", base.parent / f"{base.name}.py")[: 1 + bool(parts)]:
@@ -93,7 +98,8 @@ def split(path: str) -> tuple[str, str]:
 def library_path(workspace: Workspace, path: str, folder: Path) -> str | None:
     """Return the qualified name of an import that a known library owns. Its source is then never read."""
     if not path.startswith("."):
-        return path if path.partition(".")[0] in libraries.KNOWN else None
+        first = path.partition(".")[0]
+        return path if first in libraries.KNOWN or first in sys.builtin_module_names else None
     return workspace.derived(_within_transformers, path, folder)
 
 
@@ -120,13 +126,22 @@ def used(workspace: Workspace, disk: Path, use: str, hops: int = MOST_REEXPORTS)
     """Return the definitions that a dotted name in this file may mean."""
     found, first = summary.of(workspace, disk), use.partition(".")[0]
     own = [(disk, name) for name in (use, first) if name in found["marks"]][:1]
-    paths = summary.imported_as(use, found["imports"])
-    if not paths and not own:
-        stars = workspace.derived(_stars, disk, MOST_REEXPORTS) if found["stars"] else {}
-        paths = [origin + use for origin, star in stars.items() if _binds(workspace, star, first)]
-    return own + [
-        place for path in paths if hops for place in definitions(workspace, path, folder_of(disk), hops - 1)
-    ]
+    if paths := summary.imported_as(use, found["imports"]):
+        return own + _defined(workspace, disk, paths, hops)
+    return own or starred(workspace, disk, use, hops)
+
+
+def starred(workspace: Workspace, disk: Path, use: str, hops: int = MOST_REEXPORTS) -> list[Place]:
+    """Return the definitions that this file's `import *` give for a dotted name."""
+    stars = workspace.derived(_stars, disk, MOST_REEXPORTS) if summary.of(workspace, disk)["stars"] else {}
+    first = use.partition(".")[0]
+    paths = [origin + use for origin, star in stars.items() if _binds(workspace, star, first)]
+    return _defined(workspace, disk, paths, hops)
+
+
+def _defined(workspace: Workspace, disk: Path, paths: Sequence[str], hops: int) -> list[Place]:
+    folder = folder_of(disk)
+    return [place for path in paths if hops for place in definitions(workspace, path, folder, hops - 1)]
 
 
 class _Star(NamedTuple):

@@ -13,7 +13,7 @@ from typing import Any, TypedDict
 from headlint.core.errors import Unreadable
 from headlint.launch.calls import is_launcher
 from headlint.readers.python_syntax import walk
-from headlint.source.index import marks
+from headlint.source.index import changes, marks
 from headlint.source.syntax import deferred, sources
 from headlint.source.syntax.pieces import Definition, kept_on_node
 from headlint.workspace.files import Workspace
@@ -49,6 +49,8 @@ class Summary(TypedDict):
     uses: dict[str, list[str]]
     # The globals that have no marks, since only a loop, a `with` or a function sets them.
     bound: list[str]
+    # What it may do to the objects that it imports.
+    changes: list[changes.Change]
 
 
 def of(workspace: Workspace, disk: Path) -> Summary:
@@ -59,14 +61,16 @@ def of(workspace: Workspace, disk: Path) -> Summary:
 
 
 def _empty() -> Summary:
-    return Summary(imports={}, stars=[], modules=[], marks={}, uses={}, bound=[])
+    return Summary(imports={}, stars=[], modules=[], marks={}, uses={}, bound=[], changes=[])
 
 
 def summarise(workspace: Workspace, disk: Path) -> Summary:
     summary = _empty()
     scopes: dict[str, _Scope] = defaultdict(_Scope)
+    changed = set[changes.Change]()
     for piece in sources.read(workspace, disk).indexed_pieces:
         _scan_module(piece.tree.body, scopes, summary)
+        changed.update(changes.in_block(piece.tree.body))
     if disk.suffix == ".py":
         # Finding the bodies now, while the file is parsed, spares its importers a whole parse.
         workspace.summary(deferred.bodies_in, disk)
@@ -87,6 +91,9 @@ def summarise(workspace: Workspace, disk: Path) -> Summary:
             summary["uses"][owner].append(name)
     bound = (scope.declared if name else scope.bound for name, scope in scopes.items())
     summary["bound"] = sorted(set[str]().union(*bound) - scopes.keys())
+    summary["changes"] = sorted(
+        one for one in changed if summary["stars"] or one[1].partition(".")[0] in summary["imports"]
+    )
     summary["marks"] = {name: marks.with_forms(found) for name, found in summary["marks"].items()}
     return summary
 

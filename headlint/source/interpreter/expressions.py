@@ -292,7 +292,7 @@ def function_of(run: Execution, node: classes.Signature) -> Function:
     for name in summaries.names_at_definition(node):
         if scope := classes.scope_of(frame, name):
             made.captured[name] = scope[name]
-    if run.frame.module.is_checked or run.frame.function:
+    if run.frame.module.is_checked or run.frame.function or run.is_eager:
         for default in (*node.args.defaults, *node.args.kw_defaults):
             if default is not None and type(default) not in (ast.Constant, ast.Name):
                 made.memo[default] = evaluate(run, default)

@@ -41,11 +41,11 @@ def attribute(run: Execution, owner: Value, name: str, at: At) -> Value:
     if isinstance(owner, Unknown):
         return _of_unknown(run, owner, name, at)
     if isinstance(owner, Module):
-        return (
-            view_of(run, owner)
-            if name == "__dict__"
-            else run.looked_up(run.environment.exported(owner, name))
-        )
+        if name == "__dict__":
+            return view_of(run, owner)
+        found = run.looked_up(run.environment.exported(owner, name))
+        is_copy = type(owner.variables.get(name)) is Imported
+        return aliases.maybe(found) if is_copy and name in run.rebound else found
     if isinstance(owner, Super):
         cls = owner.of.cls if isinstance(owner.of, Instance) else owner.of
         found = member(run, cls, name, owner.after) if cls else UNSET

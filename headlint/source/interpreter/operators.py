@@ -221,6 +221,9 @@ def same(left: Value | Gap, right: Value | Gap, depth: int = 0) -> bool | None:
         return sizes.equal(ops.as_size(left), ops.as_size(right))
     if isinstance(left, str) and isinstance(right, str):
         return left == right
+    for unknown, text in ((left, right), (right, left)):
+        if isinstance(unknown, Unknown) and isinstance(text, str) and text in unknown.besides:
+            return False
     if isinstance(left, Items) and isinstance(right, Items):
         one, other = sequences.exactly(left), sequences.exactly(right)
         if one is None or other is None or depth > 2 or not {left.kind, right.kind} <= {"tuple", "list"}:

@@ -330,6 +330,7 @@ def _define(run: Execution, node: Definition | ast.ClassDef) -> Flow:
     # In a module that is only imported, a definition costs nothing until it is used.
     is_eager = (
         frame.module.is_checked
+        or run.is_eager
         or bool(frame.function)
         or any(map(partial(_is_local, run), node.decorator_list))
     )

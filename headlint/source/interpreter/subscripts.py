@@ -98,15 +98,17 @@ def subscript(run: Execution, owner: Value, key: Value, at: At) -> Value:
         return Unknown(str(key)) if found is UNSET else aliases.if_set(found)
     if isinstance(owner, Class):
         return Unknown() if owner.is_opaque else owner
-    if (
-        isinstance(owner, Imported)
-        and owner.path == "sys.modules"
-        and key == run.frame.module.variables.get("__name__")
-    ):
+    if _is_own_module(run, owner, key):
         return run.frame.module
     if isinstance(owner, Imported):
         return run.invoke(run.attribute(owner, "__getitem__", at), at, key)
     return Unknown(key.name if isinstance(key, Unknown) and "." in key.name else "")
+
+
+def _is_own_module(run: Execution, owner: Value, key: Value) -> bool:
+    """Return whether this is `sys.modules[__name__]`."""
+    is_table = isinstance(owner, Imported) and owner.path == "sys.modules"
+    return is_table and key == run.frame.module.variables.get("__name__")
 
 
 def _of_dictionary(run: Execution, table: Dictionary, key: Value, at: At) -> Value:
@@ -137,6 +139,8 @@ def set_item(run: Execution, owner: Value, key: Value, value: Value, written: Wr
             effects.forget(run, owner, key, given)
     elif isinstance(owner, Unknown) and owner.options:
         through_aliases(run, owner, key, value, partial(set_item, run, key=key, value=value, written=written))
+    elif _is_own_module(run, owner, key):
+        effects.forget(run, run.frame.module)
     elif isinstance(owner, Imported) and owner.path == "os.environ":
         run.rebind(f"os.environ.{key}" if isinstance(key, str) else "os.environ.get")
     elif isinstance(owner, Imported):

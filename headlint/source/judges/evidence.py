@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import dataclass, field
 from itertools import product
 
 from headlint.geometry.family import Role
@@ -47,12 +47,6 @@ class Evidence:
     losses: Losses = field(default_factory=Losses)
     # If set, it is told the value of each expression.
     observer: Callable[[At, Value], None] | None = None
-
-    def clear(self) -> None:
-        """Forget all that was gathered."""
-        for one in fields(self):
-            if one.default_factory is not MISSING:
-                setattr(self, one.name, one.default_factory())
 
     def key(self, record: Record, role: Role) -> str | None:
         found = self.roles.get(_identity(record), {}).get(role)

@@ -14,6 +14,8 @@ def _environment(run: Execution, call: Arguments) -> Value:
     value, written, name = call.get(1, "default"), call.written(1), call.get(0, "key")
     if not run.frame.module.unbound.keys().isdisjoint((f"os.environ.{name}", "os.environ.get")):
         return Unknown()
+    if value is not None and isinstance(name, str) and run.environment.may_be_set(name, run.frame.module):
+        return Unknown()
     if isinstance(value, str) and value.isdecimal() and len(value) < 20 and written:
         return Size(int(value), at=written.value)
     return value if isinstance(value, Size) else Unknown(usually=value if isinstance(value, str) else None)

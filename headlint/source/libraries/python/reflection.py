@@ -167,6 +167,16 @@ FUNCTIONS("setattr delattr")(partial(_set_attribute, False))
 FUNCTIONS("object.__setattr__ object.__delattr__")(partial(_set_attribute, True))
 
 
+@FUNCTIONS("unittest.mock.patch mock.patch")
+def _patch(run: Execution, call: Arguments) -> Value:
+    """The patch holds from some time on, or only for a while."""
+    if isinstance(target := call.get(0, "target"), str):
+        path, _, name = target.rpartition(".")
+        effects.forget(run, run.looked_up(Imported(path, run.frame.module)), name)
+        run.rebound.add(name)
+    return run.call(Unknown(), call)
+
+
 @FUNCTIONS("object.__getattribute__")
 def _get_field(run: Execution, call: Arguments) -> Value:
     owner, name = call.get(0), call.get(1)
