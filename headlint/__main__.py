@@ -5,7 +5,7 @@ import sys
 
 def run() -> int:
     """Run the command as a process of its own. A short run is mostly imports, which leave no garbage."""
-    gc.set_threshold(50_000)
+    gc.set_threshold(100_000)
     from headlint.cli import main
 
     try:

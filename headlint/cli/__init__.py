@@ -8,6 +8,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 
 from headlint import __version__
@@ -21,20 +22,13 @@ _COMMANDS = {
     "server": "show the findings in an editor, as a language server",
     "rule": "list the rules, or explain one",
 }
+_USAGE_WIDTH = 100
 _UNWRITABLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
-    parser = argparse.ArgumentParser(
-        prog="headlint", description="Lint the attention-head geometry of models."
-    )
-    parser.add_argument("--version", action="version", version=f"headlint {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, summary in _COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        if name in argv[:1]:  # The other commands are not worth importing.
-            import_module(f"headlint.cli.{name}").configure(command)
+    parser = _parser(argv)
     if sys.stderr is None:  # `print` would send what is meant for it to stdout.
         sys.stderr = io.StringIO()
     if sys.stdout is None:
@@ -67,6 +61,26 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"headlint: internal error: {printable(described(error))}", file=sys.stderr)
         return 2
     return status
+
+
+def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
+    """Build only what these arguments need, since a short run is mostly its start."""
+    # Asking for the terminal's width imports three compression libraries.
+    width = None if {"-h", "--help"}.intersection(argv) else _USAGE_WIDTH
+    formatter = partial(argparse.HelpFormatter, width=width)
+    parser = argparse.ArgumentParser(
+        "headlint", description="Lint the attention-head geometry of models.", formatter_class=formatter
+    )
+    parser.add_argument("--version", action="version", version=f"headlint {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    chosen = _COMMANDS.keys() & argv[:1]
+    for name in chosen or _COMMANDS:
+        summary = _COMMANDS[name]
+        description = f"{summary[0].upper()}{summary[1:]}."
+        command = commands.add_parser(name, help=summary, description=description, formatter_class=formatter)
+        if chosen:
+            import_module(f"headlint.cli.{name}").configure(command)
+    return parser
 
 
 def _drop_output() -> None:

@@ -38,6 +38,8 @@ class Fix(NamedTuple):
 
 @dataclass(frozen=True)
 class Diagnostic:
+    """A finding as it is reported."""
+
     rule: str
     severity: Severity
     span: Span

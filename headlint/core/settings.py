@@ -20,6 +20,8 @@ SETTINGS_FILE = ".headlint.yaml"
 
 @dataclass(frozen=True)
 class Settings:
+    """What the settings file and the flags ask for."""
+
     # Patterns and paths in the settings are relative to this folder.
     root: Path = field(default_factory=Path.cwd)
     select: Sequence[str] = ()

@@ -147,6 +147,8 @@ class Stack:
 
 @dataclass(frozen=True)
 class Family:
+    """The stacks and towers that one loader builds."""
+
     name: str
     stacks: Sequence[Stack]
     # As messages name it: "transformers 5.27.1", "Megatron-LM". Empty when the loader is unknown.

@@ -22,6 +22,8 @@ _LARGEST_FLOAT = 1e300
 
 @dataclass(frozen=True)
 class Reading:
+    """One block of a config, as one stack of a family reads it."""
+
     block: Key
     stack: Stack
     # What these layers have in place of the stack's own values.

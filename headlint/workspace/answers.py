@@ -36,6 +36,8 @@ class Given(NamedTuple):
 
 @dataclass
 class Answers:
+    """Some answers, and all the reads behind them."""
+
     reads: set[Read] = field(default_factory=set)
     given: dict[Question, Given] = field(default_factory=dict)
     is_secret: bool = False
