@@ -10,7 +10,7 @@ from pathlib import Path
 from headlint.core.errors import Unreadable
 from headlint.source import aliases, libraries
 from headlint.source.execution import UNSET, Execution, OutOfSteps
-from headlint.source.index import marks, modules, reach, summary
+from headlint.source.index import definitions, marks, modules, reach, stars, summary
 from headlint.source.libraries import stubbed
 from headlint.source.machine import Machine
 from headlint.source.side_effects import Program
@@ -165,7 +165,7 @@ class Project:
         return Module(package / "__init__.py") if package else Imported(path)
 
     def _is_constant(self, path: str, folder: Path) -> bool:
-        places = modules.definitions(self.workspace, path, folder)
+        places = definitions.at_path(self.workspace, path, folder)
         found = (summary.of(self.workspace, disk)["marks"][name] for disk, name in places)
         return any(one & marks.VARIABLE and one & marks.NUMBERS for one in found)
 
@@ -201,14 +201,14 @@ class Project:
     def replacement(self, module: Module, origin: str, name: str) -> Value:
         if isinstance(module.variables[name], Imported):
             # Most modules behind a star import the same names, so only a definition in the first one counts.
-            disk = modules.star_module(self.workspace, module.disk, origin)
+            disk = stars.module_of(self.workspace, module.disk, origin)
             is_bound = bool(disk and name in summary.of(self.workspace, disk)["marks"])
         else:
-            is_bound = bool(modules.star_has(self.workspace, module.disk, origin, name))
+            is_bound = bool(stars.has(self.workspace, module.disk, origin, name))
         return self._starred(module, origin, name, 0) if is_bound else UNSET
 
     def _starred(self, module: Module, origin: str, name: str, hops: int) -> Value:
-        if (is_bound := modules.star_has(self.workspace, module.disk, origin, name)) is False:
+        if (is_bound := stars.has(self.workspace, module.disk, origin, name)) is False:
             return UNSET
         was_lazy, self._lazy = self._lazy, self._lazy and not is_bound
         try:
@@ -217,7 +217,7 @@ class Project:
             self._lazy = was_lazy
         if isinstance(found, Imported):
             return found if not found.importer and stubbed.is_in_module(origin, name) else UNSET
-        disk = modules.star_module(self.workspace, module.disk, origin)
+        disk = stars.module_of(self.workspace, module.disk, origin)
         listed = source.variables.get("__all__") if (source := disk and self.module(disk)) else None
         if isinstance(listed, Items) and all(isinstance(one, str) for one in listed.items):
             return found if name in listed.items else UNSET

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from headlint.source.execution import Execution, OutOfSteps
-from headlint.source.index import modules, program, summary
+from headlint.source.index import definitions, program, summary
 from headlint.source.interpreter import effects
 from headlint.source.syntax.pieces import Definition
 from headlint.source.values import Dictionary, Module, Unknown
@@ -66,7 +66,7 @@ class Program:
                 changed = changed_later.union(*map(summary.variables_set, members))
                 uses = {*summary.uses_of(self.workspace, module, node.name)}
                 traced = (use for use in sorted(uses) if not names.isdisjoint(use.split(".")))
-                places = (place for use in traced for place in modules.used(self.workspace, module, use))
+                places = (place for use in traced for place in definitions.used(self.workspace, module, use))
                 if uses & changed or any(self.changes(*one) for one in places):
                     yield node
             changed_later.update(summary.variables_set(node))

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from headlint.source import names
-from headlint.source.index import marks, modules, summary
-from headlint.source.index.modules import Place
+from headlint.source.index import definitions, marks, summary
+from headlint.source.index.definitions import Place
 from headlint.workspace import search
 from headlint.workspace.files import Workspace
 
@@ -22,7 +22,7 @@ def of(workspace: Workspace, disk: Path, name: str) -> Iterator[Place]:
     for file in dict.fromkeys([disk, *others]):
         found, by_word = summary.of(workspace, file), workspace.derived(_uses_by_word, file)
         named = [*by_word.get(word, ()), *by_word.get("", ())]
-        users = (user for user, use in named if (disk, name) in modules.used(workspace, file, use))
+        users = (user for user, use in named if (disk, name) in definitions.used(workspace, file, use))
         for user in dict.fromkeys(users):
             # A class lists its methods, and the top level lists all that its variables use.
             if (
@@ -59,7 +59,7 @@ def load_any_checkpoint(workspace: Workspace, disk: Path, name: str) -> bool:
 
 
 def _is_own_config(workspace: Workspace, disk: Path, use: str) -> bool:
-    places = modules.used(workspace, disk, use) if any(map(names.is_config_class, use.split("."))) else ()
+    places = definitions.used(workspace, disk, use) if any(map(names.is_config_class, use.split("."))) else ()
     return any(summary.of(workspace, file)["marks"][name] & marks.HEADS for file, name in places)
 
 

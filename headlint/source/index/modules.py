@@ -1,15 +1,12 @@
-"""Finds the file, and the definition in it, that an import names."""
+"""Finds the file that an import names."""
 
 from __future__ import annotations
 
-import builtins
 import re
 import sys
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from headlint.source import libraries
 from headlint.source.index import summary
@@ -17,14 +14,9 @@ from headlint.workspace import search
 from headlint.workspace.boundary import shared
 from headlint.workspace.files import Workspace
 
-# A definition's file, and its name in that file's summary.
-Place = tuple[Path, str]
-
 # A name is followed through at most this many modules that only pass it on.
 MOST_REEXPORTS = 8
 _MOST_PARENTS = 8
-# Nearly every module mentions a built-in, so only this many behind a star are asked if they replace one.
-_MOST_ASKED_FOR_BUILTIN = 8
 _OF_TRANSFORMERS = re.compile(r"\.\.\.(?:configuration_utils|modeling_(?:utils|layers))|\.configuration_\w+")
 
 
@@ -120,91 +112,6 @@ def _is_transformers(workspace: Workspace, package: Path) -> bool:
     module = "configuration_utils.py"
     defined = summary.of(workspace, package / module)["marks"] if module in workspace.names(package) else {}
     return "PreTrainedConfig" in defined or "PretrainedConfig" in defined
-
-
-def used(workspace: Workspace, disk: Path, use: str, hops: int = MOST_REEXPORTS) -> list[Place]:
-    """Return the definitions that a dotted name in this file may mean."""
-    found, first = summary.of(workspace, disk), use.partition(".")[0]
-    own = [(disk, name) for name in (use, first) if name in found["marks"]][:1]
-    if paths := summary.imported_as(use, found["imports"]):
-        return own + _defined(workspace, disk, paths, hops)
-    return own or starred(workspace, disk, use, hops)
-
-
-def starred(workspace: Workspace, disk: Path, use: str, hops: int = MOST_REEXPORTS) -> list[Place]:
-    """Return the definitions that this file's `import *` give for a dotted name."""
-    stars = workspace.derived(_stars, disk, MOST_REEXPORTS) if summary.of(workspace, disk)["stars"] else {}
-    first = use.partition(".")[0]
-    paths = [origin + use for origin, star in stars.items() if _binds(workspace, star, first)]
-    return _defined(workspace, disk, paths, hops)
-
-
-def _defined(workspace: Workspace, disk: Path, paths: Sequence[str], hops: int) -> list[Place]:
-    folder = folder_of(disk)
-    return [place for path in paths if hops for place in definitions(workspace, path, folder, hops - 1)]
-
-
-class _Star(NamedTuple):
-    """An `import *` of one of the project's modules."""
-
-    # That module and each that it imports with a star in turn, with the checksums of their words.
-    modules: dict[Path, bytes]
-    # Whether names may also come from elsewhere, as from a library's `import *`.
-    is_open: bool
-
-
-def star_module(workspace: Workspace, importer: Path, origin: str) -> Path | None:
-    return find(workspace, origin if not origin.strip(".") else origin[:-1], folder_of(importer))
-
-
-def _stars(workspace: Workspace, importer: Path, hops: int) -> dict[str, _Star]:
-    stars = {}
-    for origin in summary.of(workspace, importer)["stars"]:
-        if disk := star_module(workspace, importer, origin):
-            own = {disk: search.checksums(workspace, disk)}
-            written = summary.of(workspace, disk)["stars"] if search.holds(own[disk], search.STAR) else []
-            deeper = workspace.derived(_stars, disk, hops - 1).values() if written and hops else ()
-            own.update(entry for one in deeper for entry in one.modules.items())
-            stars[origin] = _Star(own, len(deeper) < len(written) or any(one.is_open for one in deeper))
-    return stars
-
-
-def _binds(workspace: Workspace, star: _Star, name: str) -> bool:
-    """Return whether a module behind the star binds the name. Only those that mention it are parsed."""
-    asked = islice(star.modules.items(), _MOST_ASKED_FOR_BUILTIN if hasattr(builtins, name) else None)
-    mentioning = (disk for disk, words in asked if search.holds(words, name))
-    return any(name in workspace.derived(_globals, disk) for disk in mentioning)
-
-
-def _globals(workspace: Workspace, disk: Path) -> set[str]:
-    found = summary.of(workspace, disk)
-    inside = workspace.names(folder_of(disk)) if disk.name == "__init__.py" else ()
-    return {*found["marks"], *found["imports"], *found["bound"], *(one.removesuffix(".py") for one in inside)}
-
-
-def star_has(workspace: Workspace, importer: Path, origin: str, name: str) -> bool | None:
-    """Return whether the module of a file's `import *` binds the name, or None if that is not known."""
-    star = workspace.derived(_stars, importer, MOST_REEXPORTS).get(origin)
-    return star and (_binds(workspace, star, name) or (None if star.is_open else False))
-
-
-def definitions(workspace: Workspace, path: str, folder: Path, hops: int = MOST_REEXPORTS) -> list[Place]:
-    """Return the project's definitions that an imported path may mean, as in `.layers.Block.build`."""
-    if path.partition(".")[0] in libraries.KNOWN:
-        return []
-    return workspace.derived(_definitions, path, folder, hops)
-
-
-def _definitions(workspace: Workspace, path: str, folder: Path, hops: int) -> list[Place]:
-    if library_path(workspace, path, folder):
-        return []
-    module, name = split(path)
-    while module:
-        if disk := find(workspace, module, folder):
-            return used(workspace, disk, name, hops)
-        module, last = split(module) if module.strip(".") else ("", "")
-        name = f"{last}.{name}"
-    return []
 
 
 def importers(workspace: Workspace, disk: Path) -> list[str]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypedDict
 
-from headlint.source.index import marks, modules, summary
+from headlint.source.index import definitions, marks, modules, summary
 from headlint.source.index.changes import Kind
 from headlint.workspace import search
 from headlint.workspace.files import Workspace
@@ -108,7 +108,7 @@ def _changed_by(workspace: Workspace, disk: Path) -> list[tuple[Kind, Path, str]
     return sorted(found)
 
 
-def _origins(workspace: Workspace, disk: Path, use: str) -> Iterator[modules.Place]:
+def _origins(workspace: Workspace, disk: Path, use: str) -> Iterator[definitions.Place]:
     """A store into a name from `import *` also makes it a variable of this file, so both are looked up."""
-    places = [*modules.used(workspace, disk, use), *modules.starred(workspace, disk, use)]
+    places = [*definitions.used(workspace, disk, use), *definitions.starred(workspace, disk, use)]
     return (place for place in places if place[0] != disk)

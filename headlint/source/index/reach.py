@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import islice
 from pathlib import Path
 
-from headlint.source.index import marks, modules, summary
+from headlint.source.index import definitions, marks, summary
 from headlint.source.index.summary import TOP_LEVEL
 from headlint.workspace.files import Workspace
 
@@ -39,7 +39,7 @@ def _reached(workspace: Workspace, disk: Path, name: str, files: int = _MOST_FIL
         names += (use for use in uses if use in found["marks"])
         outside += (use for use in uses if use not in found["marks"] or use in found["imports"])
     for use in outside if files else ():
-        for place in modules.used(workspace, disk, use):
+        for place in definitions.used(workspace, disk, use):
             below |= workspace.derived(_reached, *place, files - 1)
         if below & marks.GEOMETRY:
             break
@@ -65,7 +65,7 @@ def _is_entry_point(workspace: Workspace, disk: Path, name: str) -> bool:
         return True
     if own & (marks.SUPPLIES | marks.SOFTMAX | marks.PRODUCT):
         return _leads_on(workspace, disk, name, _MOST_FILES)
-    places = [*dict.fromkeys(place for use in uses for place in modules.used(workspace, disk, use))]
+    places = [*dict.fromkeys(place for use in uses for place in definitions.used(workspace, disk, use))]
     suppliers = [*islice((place for place in places if _is_supplier(workspace, *place)), 2)]
     # Numbers that stay in the one definition that has them are judged in its own file.
     others = (one for one in places if suppliers and [one] != suppliers)
@@ -95,7 +95,7 @@ def _leads_on(workspace: Workspace, disk: Path, name: str, files: int) -> bool:
             elif use not in names and not found["marks"][use] & marks.CLOSED:
                 names.append(use)
     places = (
-        place for use in dict.fromkeys(outside) if files for place in modules.used(workspace, disk, use)
+        place for use in dict.fromkeys(outside) if files for place in definitions.used(workspace, disk, use)
     )
     return any(_passes_on(workspace, *place, files - 1) for place in places)
 
