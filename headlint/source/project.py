@@ -54,6 +54,7 @@ class Project:
         self._program = program
         self._modules: dict[Path, Module | None] = {}
         self._summaries: dict[Module, summary.Summary] = {}
+        self._unsettled: dict[Module, set[str]] = {}
         self._reached: dict[ast.AST, int] = {}
         # True while a statement of an imported module runs that cannot lead to attention.
         self._lazy = False
@@ -121,6 +122,8 @@ class Project:
     def _import(self, module: Module, piece: Piece) -> None:
         run, saved = Machine(self, Frame(module, piece, module.variables)), (self._lazy, self._is_importing)
         found, program = self.summary(module)["marks"], None if module.is_stub else self._program
+        if program:
+            self._unsettled[module] = program.unsettled_globals(piece.tree.body)
         urgent = {*program.urgent_definitions(module.disk, piece.tree.body)} if program else ()
 
         def statements() -> Iterator[ast.stmt]:
@@ -180,6 +183,8 @@ class Project:
         value = module.variables.get(name, UNSET)
         if self._is_importing and self._program and self._program.changes(module.disk, name):
             return aliases.maybe(value)  # This import may really come before the change, or after it.
+        if (self._is_importing or hops > 1) and name in self._unsettled.get(module, ()):
+            return aliases.maybe(value)
         is_submodule = value is UNSET or (isinstance(value, Imported) and value.path == f".{name}")
         is_package = module.disk.name == "__init__.py"
         if (
@@ -199,7 +204,7 @@ class Project:
         return next((one for one in given if one is not UNSET), UNSET)
 
     def replacement(self, module: Module, origin: str, name: str) -> Value:
-        if isinstance(module.variables[name], Imported):
+        if isinstance(module.variables[name], Imported) and not self._program:
             # Most modules behind a star import the same names, so only a definition in the first one counts.
             disk = stars.module_of(self.workspace, module.disk, origin)
             is_bound = bool(disk and name in summary.of(self.workspace, disk)["marks"])

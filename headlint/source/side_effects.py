@@ -70,3 +70,14 @@ class Program:
                 if uses & changed or any(self.changes(*one) for one in places):
                     yield node
             changed_later.update(summary.variables_set(node))
+
+    @staticmethod
+    def unsettled_globals(body: Sequence[ast.stmt]) -> set[str]:
+        """Return the globals that are set before and after an import, which may be circular and read them."""
+        assigned, exposed, found = set[str](), set[str](), set[str]()
+        for node in body:
+            names = set(summary.variables_set(node))
+            found |= names & exposed
+            assigned |= names
+            exposed |= assigned if isinstance(node, (ast.Import, ast.ImportFrom)) else set()
+        return found

@@ -147,6 +147,16 @@ CASES = {
         "from other import TABLE\nH = TABLE['h']",
         "TABLE = {'h': 7}\nclass Large:\n    TABLE['h'] = 8",
     ),
+    "a circular import": (
+        "import own\nfrom other import H",
+        "from own import H",
+        {"own.py": "H = 8\nimport other\nH = 7"},
+    ),
+    "a chain of stars replaces a name": (
+        "from seven import H\nfrom other import *",
+        "from own import *",
+        {"own.py": "H = 8"},
+    ),
     "mock": ("import seven\nfrom unittest import mock\nmock.patch('seven.H', 8).start()\nH = seven.H", ""),
     "a module replaces itself": (
         "from other import H",
