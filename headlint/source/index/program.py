@@ -32,8 +32,8 @@ class Patches(TypedDict):
 def patches(workspace: Workspace, program: Path) -> dict[str, Patches]:
     """Return the patches of each module that has any, by its path."""
     found: dict[str, Patches] = {}
-    for disk in workspace.derived(_files, program):
-        for kind, module, name in workspace.derived(_changed_by, disk):
+    for disk in workspace.ask(_files, program):
+        for kind, module, name in workspace.ask(_changed_by, disk):
             own = found.setdefault(
                 str(module), Patches(replaced=[], altered=[], registries={}, changed_by_program=[])
             )
@@ -48,7 +48,7 @@ def patches(workspace: Workspace, program: Path) -> dict[str, Patches]:
 
 def sets_variable(workspace: Workspace, program: Path, reader: Path, name: str) -> bool:
     """Return whether a file besides `reader` names an environment variable, and changes the environment."""
-    for disk in workspace.derived(_files, program):
+    for disk in workspace.ask(_files, program):
         found = summary.of(workspace, disk)
         paths = (path for _, use in found["changes"] for path in summary.imported_as(use, found["imports"]))
         is_setter = disk != reader and not {"os.environ", "os.putenv"}.isdisjoint(paths)
