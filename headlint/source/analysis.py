@@ -207,6 +207,7 @@ class Analysis:
         run = Machine(self.environment, Frame(module, self.pieces[0], module.variables), choice)
         run.substitutions, run.is_plain, frame = dict(substitutions), is_plain, run.frame
         run.assumption, run.undecided = assumption, int(bool(assumption))
+        run.has_unseen_callers = bool(definition)
         run.observer = None if substitutions else self.evidence.observer
         span = self._span(definition)
         try:

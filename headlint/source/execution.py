@@ -97,6 +97,9 @@ class EnvironmentProtocol(Protocol):
     def may_be_set(self, variable: str, reader: Module) -> bool:
         """Return whether another of the program's modules may set this environment variable."""
 
+    def is_overridden(self, size: Size) -> bool:
+        """Return whether it is typed in a module's top level, under a key that another file stores to."""
+
     def stub(self, name: str) -> Module:
         """Return headlint's own model of a library's classes."""
 
@@ -132,6 +135,8 @@ class Execution(ABC):
         self.home = frame.module.disk
         self.detours = 0
         self.log = Log()
+        # True if the run starts at a definition, whose real callers may first have changed any global.
+        self.has_unseen_callers = False
         # Which entry an unknown key picks from a table.
         self.choice = choice
         # An undecided test and the answer that this run takes for it.
@@ -398,9 +403,9 @@ class Execution(ABC):
             self.catches(SIZE_ERRORS)
             or any(size.value == 0 and not sizes.origin(size).parts for size in numbers)
         ):
-            self.log.refusals.append(
-                Refused(at, operation, demand, numbers, not self.undecided, self.undecided)
-            )
+            behind = sizes.history(*numbers) if self.has_unseen_callers else ()
+            is_certain = not self.undecided and not any(map(self.environment.is_overridden, behind))
+            self.log.refusals.append(Refused(at, operation, demand, numbers, is_certain, self.undecided))
 
     def lacks_value(self, at: At, null: Null, *, raises: bool = True, is_absent: bool = False) -> None:
         if not self.catches(_NONE_ERRORS) and not self.narrowed:

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from headlint.core.errors import Unreadable
-from headlint.source import aliases, libraries
+from headlint.source import aliases, libraries, records
 from headlint.source.execution import UNSET, Execution, OutOfSteps
-from headlint.source.index import definitions, marks, modules, reach, stars, summary
+from headlint.source.index import definitions, marks, modules, program, reach, stars, summary
 from headlint.source.libraries import stubbed
 from headlint.source.machine import Machine
 from headlint.source.side_effects import Program
@@ -25,6 +25,7 @@ from headlint.source.values import (
     Items,
     Module,
     Record,
+    Size,
     Unknown,
     Value,
 )
@@ -42,16 +43,16 @@ class Project:
         self,
         workspace: Workspace,
         release: str | None,
-        program: Program | None = None,
+        whole: Program | None = None,
         *,
         requires_version_5: bool = False,
     ) -> None:
-        """With no `program`, each module is taken to be what its own text says."""
+        """Without the `whole` program, each module is taken to be what its own text says."""
         self.workspace = workspace
         self.release = release
         self.requires_version_5 = requires_version_5
         self.follows_imports = True
-        self._program = program
+        self._program = whole
         self._modules: dict[Path, Module | None] = {}
         self._summaries: dict[Module, summary.Summary] = {}
         self._unsettled: dict[Module, set[str]] = {}
@@ -121,10 +122,10 @@ class Project:
 
     def _import(self, module: Module, piece: Piece) -> None:
         run, saved = Machine(self, Frame(module, piece, module.variables)), (self._lazy, self._is_importing)
-        found, program = self.summary(module)["marks"], None if module.is_stub else self._program
-        if program:
-            self._unsettled[module] = program.unsettled_globals(piece.tree.body)
-        urgent = {*program.urgent_definitions(module.disk, piece.tree.body)} if program else ()
+        found, whole = self.summary(module)["marks"], None if module.is_stub else self._program
+        if whole:
+            self._unsettled[module] = whole.unsettled_globals(piece.tree.body)
+        urgent = {*whole.urgent_definitions(module.disk, piece.tree.body)} if whole else ()
 
         def statements() -> Iterator[ast.stmt]:
             for node in piece.tree.body:
@@ -139,12 +140,21 @@ class Project:
                 run.execute_module(statements())
         finally:
             self._lazy, self._is_importing = saved
-        if program:
-            program.patch(run, module)
+        if whole:
+            whole.patch(run, module)
 
     def may_be_set(self, variable: str, reader: Module) -> bool:
         self.workspace.mark("imports")
         return bool(self._program and self._program.sets_variable(variable, reader.disk))
+
+    def is_overridden(self, size: Size) -> bool:
+        at = records.literal(size) if size.record else None
+        if not at or at.frame.function or at.frame.module.is_stub or not size.record:
+            return False
+        # The record of a module's constants has its keys in lower case.
+        written = size.record.written.get(size.key)
+        key = getattr(written and written.name.node, "id", size.key)
+        return self.workspace.ask(program.is_overridden, at.frame.module.disk, key)
 
     def resolve(self, name: Imported, hops: int = 0) -> Value:
         if not name.importer:

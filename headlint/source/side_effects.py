@@ -7,13 +7,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
+from headlint.source import aliases
 from headlint.source.execution import Execution, OutOfSteps
 from headlint.source.index import definitions, program, summary
 from headlint.source.interpreter import effects
 from headlint.source.syntax.pieces import Definition
-from headlint.source.values import Dictionary, Module, Unknown
+from headlint.source.values import Class, Dictionary, Instance, Items, Module, Unknown, Value
 from headlint.workspace import search
 from headlint.workspace.files import Workspace
 
@@ -46,10 +48,12 @@ class Program:
         """Forget what the other files may change in a module that was just imported."""
         if not (found := self._patches.get(str(module.disk))):
             return
-        for name in (*found["replaced"], *found["altered"]):
-            with suppress(OutOfSteps):
-                effects.escape(run, [module.variables.get(name)], is_thorough=True)
-        module.variables |= {name: Unknown(name) for name in found["replaced"]}
+        with suppress(OutOfSteps):
+            effects.escape(run, [module.variables.get(name) for name in found["altered"]], is_thorough=True)
+            for name, keys in found["stored"].items():
+                for owner, key in product(_parts(module.variables.get(name)), dict.fromkeys(keys)):
+                    effects.forget(run, owner, key)
+        module.variables |= {name: Unknown(name) for name, keys in found["stored"].items() if name in keys}
         for name, users in found["registries"].items():
             table = module.variables.get(name)
             for key in [*table.entries] if isinstance(table, Dictionary) else ():
@@ -81,3 +85,13 @@ class Program:
             assigned |= names
             exposed |= assigned if isinstance(node, (ast.Import, ast.ImportFrom)) else set()
         return found
+
+
+def _parts(value: Value) -> list[Value]:
+    """Return an object with all the objects that it holds, at any depth."""
+    found = aliases.targets(value)
+    for one in found:
+        held = one.members.values() if isinstance(one, Class) else aliases.children(one)
+        objects = (part for part in held if isinstance(part, (Class, Dictionary, Instance, Items)))
+        found += (part for part in objects if part not in found)
+    return found

@@ -292,3 +292,19 @@ Attention(4, 16)(torch.ones(2, 3, 32))
 """
     assert found(project, code) == set()
     assert outcome(project, "model.py") is None
+
+
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_a_default_that_also_sizes_the_queries_gets_no_fix(project, is_shared):
+    queries = '    wq = unpermute(state["layers.0.self_attn.q_proj.weight"])\n' * is_shared
+    code = f"""from transformers import AutoModelForCausalLM
+def load(path):
+    model = AutoModelForCausalLM.from_pretrained(path)
+    config, state = model.config, model.state_dict()
+    def unpermute(w, n_heads=config.num_attention_heads):
+        return w.view(n_heads, 2, -1, config.hidden_size).transpose(1, 2)
+{queries}    return unpermute(state["layers.0.self_attn.k_proj.weight"])
+"""
+    project.write("export.py", code)
+    (one,) = project.loud()
+    assert (one["rule"], bool(one["fix"])) == ("kv-sized-by-query-heads", not is_shared)

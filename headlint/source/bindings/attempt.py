@@ -119,6 +119,7 @@ class Attempt:
         if not pieces or (match.consumer.name and not (module := self._environment.project.module(disk))):  # type: ignore[assignment]
             return Attempted()
         run = Machine(self._environment, Frame(module, pieces[0], module.variables))
+        run.has_unseen_callers = bool(match.consumer.name)
         run.steps = start = MAX_STEPS - _MOST_STEPS
         try:
             with suppress(Thrown, OutOfSteps, RecursionError):

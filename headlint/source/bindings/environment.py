@@ -47,6 +47,9 @@ class Environment(Binding):
     def may_be_set(self, variable: str, reader: Module) -> bool:
         return self.project.may_be_set(variable, reader)
 
+    def is_overridden(self, size: Size) -> bool:
+        return self.project.is_overridden(size)
+
     def stub(self, name: str) -> Module:
         return self.project.stub(name)
 

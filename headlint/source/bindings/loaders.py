@@ -11,7 +11,7 @@ from headlint.geometry.joined import Built, Request, Supplied, outline, value_at
 from headlint.source.bindings.attempt import Attempt, Attempted, reads_heads
 from headlint.source.bindings.environment import Environment
 from headlint.source.bindings.matching import Match, matches
-from headlint.source.index import keys
+from headlint.source.index import keys, program
 from headlint.workspace.files import Workspace
 
 # How many rivals are run on one head count.
@@ -105,11 +105,14 @@ class Loaders:
         return result
 
     def _is_replaced(self, request: Request, built: Built) -> bool:
-        """A number that any code works out anew may never get to the refusal."""
+        """A number that any code works out anew, or that another file overrides, may never be refused."""
         root = self.workspace.root(request.near)
         names = {
             [step for step in path if isinstance(step, str)][-1] for path in built.sources if built.refused_at
         }
+        ask, module = self.workspace.ask, request.near
+        if module.suffix == ".py" and any(ask(program.is_overridden, module, one) for one in sorted(names)):
+            return True
         return any(
             name in one.computes for name in names for one in self.workspace.ask(keys.consumers, root, name)
         )

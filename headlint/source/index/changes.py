@@ -10,9 +10,16 @@ from headlint.readers.python_syntax import walk
 from headlint.source.interpreter.skim import READING_METHODS
 from headlint.source.syntax.pieces import Definition
 
-# Something is stored in or under the name; a statement calls its method, or the top level passes it on;
-# the top level calls it; or a definition there is decorated with it.
-Kind = Literal["stored", "handed on", "called", "decorator"]
+Kind = Literal[
+    # Something is stored in or under the name, by any code or only by a main block.
+    "stored",
+    "stored by script",
+    # A statement calls its method, or the top level passes it on.
+    "handed on",
+    # The top level calls it, or decorates a definition with it.
+    "called",
+    "decorator",
+]
 Change = tuple[Kind, str]
 
 
@@ -24,7 +31,8 @@ def in_block(body: Sequence[ast.AST], *, is_top: bool = True) -> Iterator[Change
             yield from (("decorator", name) for one in heads for name in _dotted(one))
             yield from in_block(node.body, is_top=is_top and isinstance(node, ast.ClassDef))
         elif is_top and isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
-            # A main block does not run when its file is imported.
+            in_main = in_block(node.body, is_top=False)
+            yield from (("stored by script", name) for kind, name in in_main if kind == "stored")
             yield from in_block(node.orelse)
         elif "body" in node._fields or "cases" in node._fields:
             for field in ("body", "cases", "handlers", "orelse", "finalbody"):
@@ -40,8 +48,8 @@ def _of_statement(node: ast.AST) -> Iterator[Change]:
             yield from (("stored", name) for one in targets for name in _stored_in(one))
         case ast.AugAssign(target) | ast.AnnAssign(target):
             yield from (("stored", name) for name in _stored_in(target))
-        case ast.Expr(ast.Call(ast.Name("setattr"), [owner, ast.Constant(str(key)), *_])):
-            yield from (("stored", name) for name in _dotted(ast.Attribute(owner, key)))
+        case ast.Expr(ast.Call(ast.Name("setattr"), [owner, key, *_])):
+            yield from (("stored", name) for name in _dotted(ast.Subscript(owner, key)))
         case ast.Expr(ast.Call(ast.Attribute(owner, method))) if method not in READING_METHODS:
             yield from (("handed on", name) for name in _dotted(owner))
 
@@ -65,9 +73,10 @@ def _stored_in(target: ast.expr) -> Iterator[str]:
 
 
 def _dotted(node: ast.expr) -> Iterator[str]:
-    """Yield `a.b` for `a.b` and for `a.b[0].c`."""
+    """Yield `a.b.c` for `a.b.c` and `a["b"].c`. Any other subscript is a `*`."""
     path: list[str] = []
     while isinstance(node, (ast.Attribute, ast.Subscript)):
-        path, node = [node.attr, *path] if isinstance(node, ast.Attribute) else [], node.value
+        key = node.attr if isinstance(node, ast.Attribute) else getattr(node.slice, "value", None)
+        path, node = [key if isinstance(key, str) and key.isidentifier() else "*", *path], node.value
     if isinstance(node, ast.Name):
         yield ".".join([node.id, *path])

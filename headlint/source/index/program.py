@@ -21,7 +21,8 @@ _MOST_IMPORTED = 300
 class Patches(TypedDict):
     """The globals of one module that other files may change."""
 
-    replaced: list[str]
+    # Each with the last keys of the stores into it. For a store that replaces it, that is its own name.
+    stored: dict[str, list[str]]
     altered: list[str]
     # The tables that the module's decorators fill, each with the files that use one.
     registries: dict[str, list[str]]
@@ -33,17 +34,32 @@ def patches(workspace: Workspace, program: Path) -> dict[str, Patches]:
     """Return the patches of each module that has any, by its path."""
     found: dict[str, Patches] = {}
     for disk in workspace.ask(_files, program):
-        for kind, module, name in workspace.ask(_changed_by, disk):
+        for kind, module, name, key in workspace.ask(_changed_by, disk):
+            if kind == "stored by script" and disk != program:
+                continue
             own = found.setdefault(
-                str(module), Patches(replaced=[], altered=[], registries={}, changed_by_program=[])
+                str(module), Patches(stored={}, altered=[], registries={}, changed_by_program=[])
             )
             if disk == program:
                 own["changed_by_program"].append(name)
             elif kind == "decorator":
                 own["registries"].setdefault(name, []).append(str(disk))
-            elif name not in (listed := own["replaced" if kind == "stored" else "altered"]):
-                listed.append(name)
+            elif kind == "stored" and key != "*":
+                own["stored"].setdefault(name, []).append(key)
+            elif name not in own["altered"]:
+                own["altered"].append(name)
     return found
+
+
+def is_overridden(workspace: Workspace, module: Path, key: str) -> bool:
+    """Return whether any other file stores under this key in the module, or in one of its globals."""
+    files = search.mentioning(workspace, workspace.root(module), key)
+    return any(
+        kind.startswith("stored") and owner == module and last in (key, "*")
+        for disk in files
+        if any(use.endswith((f".{key}", ".*")) for _, use in summary.of(workspace, disk)["changes"])
+        for kind, owner, _, last in workspace.ask(_changed_by, disk)
+    )
 
 
 def sets_variable(workspace: Workspace, program: Path, reader: Path, name: str) -> bool:
@@ -51,7 +67,7 @@ def sets_variable(workspace: Workspace, program: Path, reader: Path, name: str) 
     for disk in workspace.ask(_files, program):
         found = summary.of(workspace, disk)
         paths = (path for _, use in found["changes"] for path in summary.imported_as(use, found["imports"]))
-        is_setter = disk != reader and not {"os.environ", "os.putenv"}.isdisjoint(paths)
+        is_setter = disk != reader and any(path.startswith(("os.environ", "os.putenv")) for path in paths)
         if is_setter and search.mentions(workspace, disk, name):
             return True
     return False
@@ -95,17 +111,29 @@ def _files(workspace: Workspace, program: Path) -> Sequence[Path]:
     return found
 
 
-def _changed_by(workspace: Workspace, disk: Path) -> list[tuple[Kind, Path, str]]:
-    """Return the globals of other modules that one file may change."""
+def _changed_by(workspace: Workspace, disk: Path) -> list[tuple[Kind, Path, str, str]]:
+    """Return the globals of other modules that one file may change, each with the last key that it names."""
     found = set()
-    for kind, use in summary.of(workspace, disk)["changes"]:
-        for module, name in _origins(workspace, disk, use):
-            own, names = summary.of(workspace, module)["marks"], [name.partition(".")[0]]
-            if kind in ("called", "decorator"):
-                names = [*summary.uses_of(workspace, module, name)]
-            variables = [one for one in names if own.get(one, 0) & marks.VARIABLE]
-            found |= {(kind, module, one) for one in (names if kind == "stored" else variables)}
+    for kind, written in summary.of(workspace, disk)["changes"]:
+        for use in _spelt_out(workspace, disk, written):
+            for module, name in _origins(workspace, disk, use):
+                own, names = summary.of(workspace, module)["marks"], [name.partition(".")[0]]
+                if kind in ("called", "decorator"):
+                    names = [*summary.uses_of(workspace, module, name)]
+                if not kind.startswith("stored"):
+                    names = [one for one in names if own.get(one, 0) & marks.VARIABLE]
+                found |= {(kind, module, one, use.rpartition(".")[2]) for one in names}
     return sorted(found)
+
+
+def _spelt_out(workspace: Workspace, disk: Path, use: str) -> Iterator[str]:
+    """For `setattr(module, key, value)`, yield a store to each of its globals that this file mentions."""
+    yield use
+    owner, _, key = use.rpartition(".")
+    for path in summary.imported_as(owner, summary.of(workspace, disk)["imports"]) if key == "*" else ():
+        if module := modules.find(workspace, path, modules.folder_of(disk)):
+            names = (name for name in summary.of(workspace, module)["marks"] if name.isidentifier())
+            yield from (f"{owner}.{name}" for name in names if search.mentions(workspace, disk, name))
 
 
 def _origins(workspace: Workspace, disk: Path, use: str) -> Iterator[definitions.Place]:

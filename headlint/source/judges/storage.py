@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from headlint.core.text import Span
 from headlint.source import names, records, sequences, sizes
 from headlint.source.events import Log, Naming, Reshaped
 from headlint.source.index import marks, summary
@@ -25,6 +27,21 @@ _KEYS_AND_VALUES = ("k", "v", "kv")
 
 def judge(log: Log, proven: set[Instance]) -> Found:
     """Yield the wrong sizes. In the `proven` layers, attention was followed and would have refused them."""
+    for site, wrong in _wrong_sizes(log, proven):
+        is_harmful = site.use == "key/value size" and _sizes_others(site.span, log)
+        yield replace(site, repairs=tuple) if is_harmful else site, wrong
+
+
+def _sizes_others(span: Span, log: Log) -> bool:
+    """Return whether an expression also sizes what is no key or value, as a shared helper's default does."""
+    reshapes = (one for one in log.reshapes if not _is_of_keys(one) and not one.tensor.trace.heads)
+    named = (one.value for one in log.namings if names.stream_of(one.name) in ("q", "out"))
+    shapes = [*(one.dims for one in reshapes), *(dims for value in named for dims in _shapes_in(value))]
+    behind = sizes.history(*(size for dims in shapes for size in dims))
+    return any(one.at and one.at.span == span for one in behind)
+
+
+def _wrong_sizes(log: Log, proven: set[Instance]) -> Found:
     last = {(one.at.frame, one.name, one.is_return and one.at.node): one for one in log.namings}
     # Code that uses the KV heads in one branch is taken to use the query heads on purpose in another.
     aware = {
@@ -225,17 +242,21 @@ def _all_heads(size: Size, subject: str) -> Found:
         )
 
 
+def _sources(reshape: Reshaped) -> Sequence[str]:
+    """Return the names that say what a reshaped tensor is."""
+    source = reshape.tensor.trace.source
+    return [source] if names.stream_of(source) else reshape.tested
+
+
+def _is_of_keys(reshape: Reshaped) -> bool:
+    streams = {names.stream_of(name) for name in _sources(reshape)}
+    return bool(streams) and streams.issubset(_KEYS_AND_VALUES)
+
+
 def _reshape(reshape: Reshaped) -> Found:
-    tensor, dims, _, tested = reshape
-    sources = [tensor.trace.source] if names.stream_of(tensor.trace.source) else tested
+    tensor, dims, *_ = reshape
     if tensor.trace.mixed and dims and sizes.number(tensor.dims[-1]) is None:
         yield from _all_heads(dims[-1], "the merged heads")
-    elif (
-        sources
-        and all(names.stream_of(name) in _KEYS_AND_VALUES for name in sources)
-        and not tensor.trace.repeated
-        and not tensor.trace.heads
-    ):
-        yield from _keys(
-            dims, f"`{sources[0].lstrip('*.').rpartition('*.')[2]}`", is_whole=False, is_cut=True
-        )
+    elif _is_of_keys(reshape) and not tensor.trace.repeated and not tensor.trace.heads:
+        name = _sources(reshape)[0].lstrip("*.").rpartition("*.")[2]
+        yield from _keys(dims, f"`{name}`", is_whole=False, is_cut=True)
