@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, TypeGuard
 
 from headlint.core.document import UNKNOWN, Key
@@ -127,8 +128,9 @@ def _stack(written: Written, data: dict[str, Any], name: str) -> Stack:
         stack = replace(stack, keys={**stack.keys, "width": ("embed_dim",)})
     heads = data[keys["heads"][0]]
     if isinstance(heads, list) and (depths := _stage_depths(written, data)):
-        # Where the heads do not grow from stage to stage, neither does the width.
-        grows = _are_counts(heads) and heads[0] < heads[-1]
+        # Where the heads do not grow at most stages, neither does the width. One odd count says nothing.
+        steps = [one < other for one, other in pairwise(heads)] if _are_counts(heads) else []
+        grows = 2 * sum(steps) > len(steps)
         listed = any(isinstance(data.get(key), list) for key in keys.get("width", ()))
         stack = replace(stack, keys={**stack.keys, "layers": (depths,)}, doubles_width=grows and not listed)
     return stack

@@ -95,6 +95,13 @@ def test_stages_of_one_width_do_not_double_it(project):
     assert len(project.attention("net.yaml")) == 1
 
 
+def test_one_odd_stage_does_not_double_the_width(project):
+    project.write("net.yaml", "embed_dim: 180\ndepths: [6, 6, 6, 6]\nnum_heads: [6, 6, 6, 8]\n")
+    assert [one["message"].split(",")[0] for one in project.loud()] == [
+        "width 180 does not divide by 8 heads"
+    ]
+
+
 @pytest.mark.parametrize(
     ("name", "keys"), [("config.json", {}), ("small.json", {"model_type": "llama", "hidden_size": 64})]
 )
