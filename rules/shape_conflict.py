@@ -7,6 +7,7 @@ Slips that have a rule of their own, such as `kv-sized-by-query-heads`, are repo
 
 It is a warning behind a condition that cannot be decided, and with numbers that are only a class's defaults.
 It is also one if the tensor went through an unknown rotation or kernel, which is taken to keep its shape.
+A conflict that shows only with the numbers of a recipe is a warning at that recipe's head count.
 
 ## Fix safety
 Unsafe: a layer or a tensor changes shape. There is an edit only if it changes nothing in a model that ran.
@@ -14,7 +15,7 @@ Unsafe: a layer or a tensor changes shape. There is an edit only if it changes n
 
 from collections.abc import Iterator
 
-from headlint.api import Context, Example, Finding, Severity, Site, rule
+from headlint.api import Attention, Context, Example, Finding, Severity, Site, rule
 
 _CODE = """\
 class Attention(nn.Module):
@@ -43,3 +44,12 @@ def check(site: Site, context: Context) -> Iterator[Finding]:
         right = f"`{conflict.right_text}`, {conflict.right}" if conflict.right_text else conflict.right
         message += f"; this is {site.value} and should be {right}"
     yield Finding(message, site.span, site.places, site.repairs(), site.severity)
+
+
+@rule("shape-conflict", severity=Severity.ERROR)
+def check_recipe(attention: Attention, context: Context) -> Iterator[Finding]:
+    if attention.conflict and attention.heads:
+        at = attention.blame(*filter(None, (attention.heads, attention.width)))
+        conflict = attention.conflict.replace("this ", "its ", 1)
+        message = f"{attention.loader} fails with these numbers: {conflict}"
+        yield Finding(message, at, {"refused here": attention.refused_at}, severity=Severity.WARNING)

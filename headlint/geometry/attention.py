@@ -139,6 +139,11 @@ class Attention:
         return self.stack.refused_at
 
     @property
+    def conflict(self) -> str:
+        """Return what is refused there, or "" if it is nothing, or one of the `needs`."""
+        return self.stack.conflict
+
+    @property
     def divided_width(self) -> int | None:
         """Return the width that is divided by the heads to give their size. A few families double it."""
         return self.stack.head_factor * self.width.value if self.width else None

@@ -143,6 +143,8 @@ class Stack:
     certain: bool = True
     # Where the project's code was seen to refuse these numbers.
     refused_at: Span | None = None
+    # What it refuses there, if that is none of the `needs`.
+    conflict: str = ""
 
 
 @dataclass(frozen=True)

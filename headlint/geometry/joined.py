@@ -83,6 +83,8 @@ class Built(NamedTuple):
     others: Literal["ignored", "refused", "unknown"] = "ignored"
     # Whether a number comes from the default of a parameter.
     uses_defaults: bool = False
+    # What is refused at `refused_at`, if it is none of the `needs`.
+    conflict: str = ""
 
 
 Loader = Callable[[Request], Sequence[Built]]
@@ -222,13 +224,14 @@ def attention(built: Built, block: Key, key_at: Callable[[KeyPath], Key | None])
         rotary=True if "even-rotary" in built.needs else None,
         certain=built.certain,
         refused_at=built.refused_at,
+        conflict=built.conflict,
     )
     family = OwnCode(
         built.loader.strip("`"),
         [stack],
         built.loader,
         complete=bool(built.parameters),
-        ran=built.runs and not built.needs,
+        ran=built.runs and not built.needs and not built.conflict,
         other_keys=built.takes,
     )
     found = build(block, family, stack)

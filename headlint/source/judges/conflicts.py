@@ -119,7 +119,7 @@ def site_for(refusal: Refused, candidate: Candidate | None, inside: Scopes) -> S
         return None
     sources = _sources(refusal)
     conflict = Conflict(
-        _summary(refusal),
+        summary(refusal),
         sources,
         candidate and sizes.whole(candidate.right),
         (candidate and candidate.text) or "",
@@ -159,7 +159,7 @@ def with_others(site: Site | None, candidates: list[Candidate]) -> Site | None:
     return replace(site, conflict=site.conflict._replace(sources=site.conflict.sources | labelled))
 
 
-def _summary(refusal: Refused) -> str:
+def summary(refusal: Refused) -> str:
     numbers = [wording.counted(size) for size in refusal.sizes]
     if refusal.demand == "condition":
         parts = sizes.origin(refusal.sizes[0])

@@ -13,6 +13,7 @@ from headlint.source import records, sizes
 from headlint.source.events import Log, Refused
 from headlint.source.judges import conflicts
 from headlint.source.judges.evidence import Evidence
+from headlint.source.shapes import guesses
 from headlint.source.values import At, Layer, Record, Scope, Size, Unknown, Value
 
 # The conditions of a library's loader that depend on the numbers alone.
@@ -28,11 +29,16 @@ class _Model:
     refusal: Refused | None = None
     library: Record | None = None
     is_followed: bool = False
+    # What the refusal says, if it is no need of the geometry that is broken.
+    conflict: str = ""
 
 
 def judge(log: Log, loader: str, supplied: Mapping[Size, KeyPath], call: Record | None) -> Iterator[Built]:
     """Yield each attention that depends on a supplied number. `call` has the entry point's arguments."""
-    for model in _models(log).values():
+    models = list(_models(log).values())
+    if not any(map(_refusing, models)):
+        _add_conflict(models, log, supplied)
+    for model in models:
         behind = sizes.history(*model.numbers.values())
         if supplied.keys().isdisjoint(behind) and not any(call and one.record is call for one in behind):
             continue
@@ -58,7 +64,20 @@ def judge(log: Log, loader: str, supplied: Mapping[Size, KeyPath], call: Record 
             parameters={role: tag.key for role in passed for tag in passed[role] if tag.record is call},
             runs=_runs(model, log),
             uses_defaults=bool(defaults),
+            conflict=model.conflict,
         )
+
+
+def _add_conflict(models: Sequence[_Model], log: Log, supplied: Mapping[Size, KeyPath]) -> None:
+    """Give the first other refusal in attention to the head count that is behind it."""
+    inside = conflicts.attention_scopes(log) | conflicts.likely_attention_scopes(log)
+    sure = (one for one in guesses.credible(log) if one.certain and one.demand != "integer")
+    for refusal in (one for one in sure if conflicts.may_be_attention(one, inside)):
+        behind = set(sizes.history(*refusal.sizes))
+        for model in models if not behind.isdisjoint(supplied) else ():
+            if sizes.origin(model.numbers["heads"]) in behind:
+                model.refusal, model.conflict, model.is_followed = refusal, conflicts.summary(refusal), True
+                return
 
 
 def _refusing(model: _Model) -> At | None:
