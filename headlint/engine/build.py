@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -46,12 +46,14 @@ class Build:
         # A plugin can read what it likes, and a download that failed may work next time.
         self._cache = CheckCache(workspace, file, keeps_findings=not settings.plugins and not settings.hub)
         self._results: dict[Path, CheckResult] = {}
+        self._plain_settings = replace(settings, base=None, new_only=False)
 
     def results(self, files: Sequence[Path]) -> dict[Path, CheckResult]:
         new = [file for file in files if file not in self._results]
         self._results |= {file: found for file in new if (found := self._cache.get("checked", file))}
         stale = [file for file in new if file not in self._results]
-        for file, result in self._checked(stale, lambda: self._plain_checker).items():
+        checked = self._checked(stale, lambda: self._plain_checker)
+        for file, result in (checked | self._confirmed(checked)).items():
             self._results[file] = result
             self._cache.put("checked", file, result)
         return {file: self._results[file] for file in files}
@@ -87,10 +89,10 @@ class Build:
         dependents = self.dependents(rest, tests=False) if set(near) & set(rest) else None
         reach = partial(self._dependents_once, [dependents], rest) if fixes else None
         checker = partial(self.checker, self.settings, measurements, reach)
-        # A file that is known to have a fault is spared the quick reading that would find it again.
-        faulty = {file: None for file in rest if results[file].has_repairs}
-        checked = self._checked([*faulty], partial(checker, whole_program=True))
-        checked |= self._checked([file for file in rest if file not in faulty], checker)
+        checked: dict[Path, CheckResult] = {}
+        for is_whole in (True, False):
+            due = [file for file in rest if ("confirmed" in results[file].inputs.marks) == is_whole]
+            checked |= self._checked(due, partial(checker, whole_program=is_whole))
         for file, result in checked.items():
             assert result.audit
             done[file] = result.audit
@@ -101,6 +103,18 @@ class Build:
     def save(self) -> None:
         self.index()
         self._cache.save()
+
+    def _confirmed(self, checked: Mapping[Path, CheckResult]) -> dict[Path, CheckResult]:
+        """Check each fault that may rest on a patched module again, as part of its whole program.
+
+        That needs the summaries of most files, so it comes after their own checks.
+        """
+        doubtful = [file for file, one in checked.items() if one.is_faulty and "imports" in one.inputs.marks]
+        again = self._checked(doubtful, partial(self.checker, self._plain_settings, whole_program=True))
+        return {
+            file: one._replace(inputs=one.inputs.joined(checked[file].inputs, Inputs(marks=["confirmed"])))
+            for file, one in again.items()
+        }
 
     def _dependents_once(self, known: list[Dependents | None], near: Sequence[Path]) -> Dependents:
         with self.workspace.unrecorded():
@@ -120,7 +134,7 @@ class Build:
 
     @cached_property
     def _plain_checker(self) -> Checker:
-        return self.checker(replace(self.settings, base=None, new_only=False))
+        return self.checker(self._plain_settings)
 
     def checker(
         self,

@@ -24,7 +24,7 @@ from headlint.engine.result import CheckResult, Inputs
 from headlint.engine.rule_runner import Raised, RuleRunner
 from headlint.geometry import table
 from headlint.geometry.attention import Attention, Quantity
-from headlint.workspace.record import Reads, digest_of
+from headlint.workspace.record import digest_of
 
 # The findings in each document of a file, and last those in its code.
 Judged = list[tuple[list[Raised], Document | None]]
@@ -46,9 +46,6 @@ class Checker(RuleRunner):
                     held = self.context.reader.read(disk)
                     judged: Judged = [(self.judge(document), document) for document in held.documents]
                     judged.append((self.judge_code(held, disk), None))
-                    if self._is_unconfirmed(judged, record):
-                        whole = Checker(self.settings, self.context.with_whole_program(), self._dependents)
-                        return whole.check(disk)._replace(inputs=Inputs.of(record))
                     has_repairs = any(_proposes(one) for found, _ in judged for one in found)
                     found, ignored = self._unignored(self._diagnosed(disk, held, judged), held, disk)
                     audit = Audit(self._settled(found), coverage(disk, held, found, self), ignored)
@@ -56,11 +53,6 @@ class Checker(RuleRunner):
                 found = [_failure(error)]
                 audit = Audit(self._settled(found), coverage(disk, Contents(), found, self))
         return CheckResult(Inputs.of(record), audit, has_repairs)
-
-    def _is_unconfirmed(self, judged: Judged, record: Reads) -> bool:
-        """Return whether a fault may rest on a patched module. Only a fault is worth the search for one."""
-        is_loud = any(one.severity is not Severity.NOTE for found, _ in judged for one in found)
-        return is_loud and not self.context.reader.whole_program and "imports" in Inputs.of(record).marks
 
     def _diagnosed(self, disk: Path, held: Contents, judged: Judged) -> list[Diagnostic]:
         found = []

@@ -33,13 +33,8 @@ class Context:
         self._unedited = self
 
     def edited(self, workspace: Workspace) -> Context:
-        return self._reading(workspace, whole_program=self.reader.whole_program)
-
-    def with_whole_program(self) -> Context:
-        return self._reading(self.reader.workspace, whole_program=True)
-
-    def _reading(self, workspace: Workspace, *, whole_program: bool) -> Context:
-        other = Context(Reader(workspace, self._settings, whole_program=whole_program), self._measurements)
+        reader = Reader(workspace, self._settings, whole_program=self.reader.whole_program)
+        other = Context(reader, self._measurements)
         other._unedited = self._unedited
         return other
 

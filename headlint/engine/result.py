@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from headlint.core.coverage import Audit
+from headlint.core.diagnostic import Severity
 from headlint.workspace.record import Answer, Mark, Read, Reads
 
 
@@ -26,6 +27,9 @@ class Inputs(NamedTuple):
             marks |= record.marks
         return cls(reads, answers, marks)
 
+    def joined(self, *others: Inputs) -> Inputs:
+        return Inputs(*(set[Any]().union(*parts) for parts in zip(self, *others, strict=True)))
+
 
 class CheckResult(NamedTuple):
     inputs: Inputs
@@ -33,3 +37,8 @@ class CheckResult(NamedTuple):
     audit: Audit | None
     # Whether its findings propose repairs, which are tried only if the findings will be shown.
     has_repairs: bool = False
+
+    @property
+    def is_faulty(self) -> bool:
+        findings = self.audit.findings if self.audit else ()
+        return any(one.severity is not Severity.NOTE for one in findings)

@@ -110,7 +110,7 @@ class OpenProject:
     def with_fixes(self, disk: Path) -> list[Diagnostic]:
         """Return a file's findings with their fixes. The project must not be busy."""
         if disk not in self._fixed and (dependents := self._dependents):
-            checker = self._build.checker(self.settings, dependents=lambda: dependents)
+            checker = self._build.checker(self.settings, dependents=lambda: dependents, whole_program=True)
             audits = {file: audit for file in self._origins(disk) if (audit := checker.check(file).audit)}
             self._fixed[disk] = [one for one in _merged(audits) if one.span.file.disk == disk]
         return self._fixed.get(disk, [])

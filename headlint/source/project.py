@@ -151,10 +151,11 @@ class Project:
         at = records.literal(size) if size.record else None
         if not at or at.frame.function or at.frame.module.is_stub or not size.record:
             return False
+        self.workspace.mark("imports")
         # The record of a module's constants has its keys in lower case.
         written = size.record.written.get(size.key)
         key = getattr(written and written.name.node, "id", size.key)
-        return self.workspace.ask(program.is_overridden, at.frame.module.disk, key)
+        return bool(self._program) and self.workspace.ask(program.is_overridden, at.frame.module.disk, key)
 
     def resolve(self, name: Imported, hops: int = 0) -> Value:
         if not name.importer:

@@ -16,9 +16,9 @@ Read = tuple[Kind, str, int | str, int | str | None]
 Question = tuple[str, str]
 # A question, and the digest of its answer.
 Answer = tuple[Question, str | None]
-# What a result depends on besides its reads: text that git does not track, git's history, or the side
-# effects of the Python modules that a program imports.
-Mark = Literal["secret", "history", "imports"]
+# What a result depends on besides its reads: text that git does not track, git's history, or imported
+# Python modules. A "confirmed" one also takes in what the rest of the program does to those.
+Mark = Literal["secret", "history", "imports", "confirmed"]
 
 _PACKAGE = f"{__name__.partition('.')[0]}."
 

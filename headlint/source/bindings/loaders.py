@@ -33,6 +33,7 @@ class _Task:
 
 
 def _attempted(workspace: Workspace, task: _Task) -> Attempted:
+    workspace.mark("imports")
     environment = task.environment(Path(task.match.consumer.path))
     return Attempt(environment, task.request, task.match, task.holder).outcome()
 
@@ -111,7 +112,8 @@ class Loaders:
             [step for step in path if isinstance(step, str)][-1] for path in built.sources if built.refused_at
         }
         ask, module = self.workspace.ask, request.near
-        if module.suffix == ".py" and any(ask(program.is_overridden, module, one) for one in sorted(names)):
+        may_be_patched = self.whole_program and module.suffix == ".py"
+        if may_be_patched and any(ask(program.is_overridden, module, one) for one in sorted(names)):
             return True
         return any(
             name in one.computes for name in names for one in self.workspace.ask(keys.consumers, root, name)

@@ -137,6 +137,7 @@ def _spelt_out(workspace: Workspace, disk: Path, use: str) -> Iterator[str]:
 
 
 def _origins(workspace: Workspace, disk: Path, use: str) -> Iterator[definitions.Place]:
-    """A store into a name from `import *` also makes it a variable of this file, so both are looked up."""
-    places = [*definitions.used(workspace, disk, use), *definitions.starred(workspace, disk, use)]
+    """A store into a name from `import *` also makes it a variable of this file, which `used` would give."""
+    is_named = use.partition(".")[0] in summary.of(workspace, disk)["imports"]
+    places = (definitions.used if is_named else definitions.starred)(workspace, disk, use)
     return (place for place in places if place[0] != disk)

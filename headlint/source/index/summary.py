@@ -91,9 +91,11 @@ def summarise(workspace: Workspace, disk: Path) -> Summary:
             summary["uses"][owner].append(name)
     bound = (scope.declared if name else scope.bound for name, scope in scopes.items())
     summary["bound"] = sorted(set[str]().union(*bound) - scopes.keys())
-    summary["changes"] = sorted(
-        one for one in changed if summary["stars"] or one[1].partition(".")[0] in summary["imports"]
-    )
+    foreign = {*summary["imports"]}
+    if summary["stars"]:
+        heads = {name.partition(".")[0] for _, name in changed}
+        foreign |= heads.difference(_BUILTINS, *(scope.bound for scope in scopes.values()))
+    summary["changes"] = sorted(one for one in changed if one[1].partition(".")[0] in foreign)
     summary["marks"] = {name: marks.with_forms(found) for name, found in summary["marks"].items()}
     return summary
 
