@@ -8,18 +8,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from headlint.core.document import Document
+from headlint.core.document import ConfigInCode, Document
 from headlint.core.errors import not_checked
 from headlint.core.settings import Settings
 from headlint.core.text import Span
 from headlint.engine.formats import format_of
-from headlint.geometry.family import Family
+from headlint.geometry.family import Family, LoadedDocument
 from headlint.geometry.models import Models
 from headlint.launch.calls import Call, loads_adapter
 from headlint.source.site import Site
 from headlint.workspace.files import Workspace
 
 if TYPE_CHECKING:
+    from headlint.geometry.attention import Attention
     from headlint.geometry.joined import Built, Request
     from headlint.source.bindings.loaders import Loaders
     from headlint.source.reader import SourceReader
@@ -68,6 +69,20 @@ class Reader:
         with suppress(Exception), self.workspace.unrecorded():
             if disk.suffix == ".py":
                 self._source.entry_points(disk)
+
+    def is_overridden(self, attention: Attention) -> bool:
+        """Return whether its numbers are typed in a Python module, and another file may change them."""
+        document = attention.document
+        if not isinstance(document, ConfigInCode):
+            return isinstance(document, LoadedDocument) and document.is_overridden
+        from headlint.source.index import program
+
+        self.workspace.mark("imports")
+        numbers = (attention.width, attention.heads, attention.kv_heads, attention.head_dim)
+        names = (one.key.name.partition("[")[0] for one in numbers if one and one.written)
+        return self.whole_program and any(
+            self.workspace.ask(program.is_overridden, document.file.disk, name) for name in names
+        )
 
     def _read(self, disk: Path) -> Contents:
         if not (format := format_of(self.workspace, disk.parent, disk.name)):

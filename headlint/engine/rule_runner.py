@@ -149,7 +149,7 @@ class RuleRunner:
                 if (
                     severity is Severity.ERROR
                     and isinstance(subject, Attention)
-                    and not subject.stack.certain
+                    and (not subject.stack.certain or self.context.reader.is_overridden(subject))
                 ):
                     severity = Severity.WARNING
                 yield check.rule, severity, finding

@@ -179,3 +179,5 @@ class LoadedDocument(Document):
     family: Family | None = None
     # Whether code that writes this config was seen to hand it to a model class of transformers.
     is_built: bool = False
+    # Whether its numbers are defaults that another Python file may change before they are used.
+    is_overridden: bool = False

@@ -233,7 +233,7 @@ class Analysis:
     def _judge(
         self, definition: Class | Function | None, run: Machine, follow: Callable[[Substitutions], Machine]
     ) -> None:
-        log = run.log
+        log, known = run.log, len(self.evidence.records)
         self.evidence.observe(log)
         self.loadings += log.loadings
         self.calls += [
@@ -246,6 +246,8 @@ class Analysis:
         )
         outside = [] if log.is_for_other_configs else list(log.read_outside)
         sites = judged.judge(run, follow, self.evidence, is_top=not definition)
+        for record in self.evidence.records[known:]:
+            record.is_overridden = run.may_be_overridden(*self.evidence.geometry(record))
         # The built-in panel begins with the model that breaks the most code.
         may_differ = self.environment.panel.is_chosen or rejected or log.asked & {"head_dim", "model_type"}
         is_sensitive = bool(sites or (may_differ and any(record.origin == "outside" for record in outside)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import pathlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -99,6 +100,9 @@ class EnvironmentProtocol(Protocol):
 
     def is_overridden(self, size: Size) -> bool:
         """Return whether it is typed in a module's top level, under a key that another file stores to."""
+
+    def is_imported(self, disk: pathlib.Path) -> bool:
+        """Return whether another file of the project imports this one."""
 
     def stub(self, name: str) -> Module:
         """Return headlint's own model of a library's classes."""
@@ -403,9 +407,14 @@ class Execution(ABC):
             self.catches(SIZE_ERRORS)
             or any(size.value == 0 and not sizes.origin(size).parts for size in numbers)
         ):
-            behind = sizes.history(*numbers) if self.has_unseen_callers else ()
-            is_certain = not self.undecided and not any(map(self.environment.is_overridden, behind))
+            is_certain = not self.undecided and not self.may_be_overridden(*numbers)
             self.log.refusals.append(Refused(at, operation, demand, numbers, is_certain, self.undecided))
+
+    def may_be_overridden(self, *numbers: Size) -> bool:
+        """Return whether they come from a global that another file may change before this code runs."""
+        return any(map(self.environment.is_overridden, sizes.history(*numbers))) and (
+            self.has_unseen_callers or self.environment.is_imported(self.home)
+        )
 
     def lacks_value(self, at: At, null: Null, *, raises: bool = True, is_absent: bool = False) -> None:
         if not self.catches(_NONE_ERRORS) and not self.narrowed:

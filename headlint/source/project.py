@@ -10,7 +10,7 @@ from pathlib import Path
 from headlint.core.errors import Unreadable
 from headlint.source import aliases, libraries, records
 from headlint.source.execution import UNSET, Execution, OutOfSteps
-from headlint.source.index import definitions, marks, modules, program, reach, stars, summary
+from headlint.source.index import changes, definitions, marks, modules, program, reach, stars, summary
 from headlint.source.libraries import stubbed
 from headlint.source.machine import Machine
 from headlint.source.side_effects import Program
@@ -148,14 +148,17 @@ class Project:
         return bool(self._program and self._program.sets_variable(variable, reader.disk))
 
     def is_overridden(self, size: Size) -> bool:
-        at = records.literal(size) if size.record else None
-        if not at or at.frame.function or at.frame.module.is_stub or not size.record:
+        at = records.literal(size)
+        if not at or at.frame.function or at.frame.module.is_stub:
             return False
         self.workspace.mark("imports")
-        # The record of a module's constants has its keys in lower case.
-        written = size.record.written.get(size.key)
-        key = getattr(written and written.name.node, "id", size.key)
-        return bool(self._program) and self.workspace.ask(program.is_overridden, at.frame.module.disk, key)
+        if not self._program:
+            return False
+        keys = [size.key] if size.record else changes.keys_set_to(at.node, at.frame.piece.tree.body)
+        return any(self.workspace.ask(program.is_overridden, at.frame.module.disk, key) for key in keys)
+
+    def is_imported(self, disk: Path) -> bool:
+        return self.workspace.ask(program.is_imported, disk)
 
     def resolve(self, name: Imported, hops: int = 0) -> Value:
         if not name.importer:

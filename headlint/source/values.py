@@ -273,6 +273,8 @@ class Record:
     is_built: bool = False
     # False if it was made behind a condition that could not be decided.
     certain: bool = True
+    # Whether its geometry comes from a global that another file may change first.
+    is_overridden: bool = False
 
 
 class Deferred(NamedTuple):

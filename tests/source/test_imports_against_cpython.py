@@ -245,36 +245,3 @@ class Block(nn.Module):
     }
     write(project, files)
     assert [one["path"] for one in project.loud()] == ["block.yaml"] * (not is_patched)
-
-
-# A config module, how code takes it, and how code names one of its numbers.
-CONFIGS = {
-    "constants": ("dim = 256\nn_heads = 6\n", "import config", "config.{}"),
-    "capitals": ("DIM = 256\nN_HEADS = 6\n", "import config", "config.{}"),
-    "instance": (
-        "class Config:\n    dim = 256\n    n_heads = 6\ncfg = Config()\n",
-        "from config import cfg",
-        "cfg.{}",
-    ),
-    "dict": ("cfg = {'dim': 256, 'n_heads': 6}\n", "from config import cfg", "cfg['{}']"),
-}
-
-
-@pytest.mark.parametrize("form", CONFIGS)
-@pytest.mark.parametrize("start", ["if True:", "if __name__ == '__main__':"])
-@pytest.mark.parametrize(("key", "severity"), [("n_heads", "warning"), ("depth", "error")])
-def test_a_default_that_a_script_overrides_is_no_error(project, form, start, key, severity):
-    config, imported, lookup = CONFIGS[form]
-    width, heads, changed = (
-        lookup.format(one.upper() if form == "capitals" else one) for one in ("dim", "n_heads", key)
-    )
-    model = f"""from torch import nn
-{imported}
-class Net(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.attention = nn.MultiheadAttention({width}, {heads})
-"""
-    script = f"{imported}\nfrom model import Net\n{start}\n    {changed} = 8\n    Net()\n"
-    write(project, {"config.py": config, "model.py": model, "train.py": script})
-    assert {one["severity"] for one in project.loud()} == {severity}

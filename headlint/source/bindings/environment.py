@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from headlint.source import names, records, sizes
 from headlint.source.bindings import configs, inference, outside
@@ -49,6 +50,9 @@ class Environment(Binding):
 
     def is_overridden(self, size: Size) -> bool:
         return self.project.is_overridden(size)
+
+    def is_imported(self, disk: Path) -> bool:
+        return self.project.is_imported(disk)
 
     def stub(self, name: str) -> Module:
         return self.project.stub(name)

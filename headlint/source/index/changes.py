@@ -42,6 +42,16 @@ def in_block(body: Sequence[ast.AST], *, is_top: bool = True) -> Iterator[Change
             yield from _passed_on(node) if is_top else ()
 
 
+def keys_set_to(value: ast.AST, body: Sequence[ast.stmt]) -> Iterator[str]:
+    """Yield the last key of each target of the assignment that holds this expression."""
+    line = getattr(value, "lineno", 0)
+    around = (one for one in body if one.lineno <= line <= (one.end_lineno or 0))
+    for node in (node for one in around for node in walk(one)):
+        if isinstance(node, (ast.Assign, ast.AnnAssign)) and value in walk(node):
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            yield from (name.rpartition(".")[2] for one in targets for name in _dotted(one))
+
+
 def _of_statement(node: ast.AST) -> Iterator[Change]:
     match node:
         case ast.Assign(targets) | ast.Delete(targets):

@@ -62,6 +62,12 @@ def is_overridden(workspace: Workspace, module: Path, key: str) -> bool:
     )
 
 
+def is_imported(workspace: Workspace, module: Path) -> bool:
+    name = module.parent.name if module.name == "__init__.py" else module.stem
+    others = (one for one in search.mentioning(workspace, workspace.root(module), name) if one != module)
+    return any(module in workspace.derived(modules.imported_files, one) for one in others)
+
+
 def sets_variable(workspace: Workspace, program: Path, reader: Path, name: str) -> bool:
     """Return whether a file besides `reader` names an environment variable, and changes the environment."""
     for disk in workspace.ask(_files, program):

@@ -12,7 +12,7 @@ from headlint.core.document import UNKNOWN
 from headlint.geometry import generic, qualified
 from headlint.geometry.family import Family, LoadedDocument, Role, Stack, Stage
 from headlint.geometry.rope_table import BLOCKS
-from headlint.geometry.spellings import CORE_ROLES, IN_CODE, LATENT_ROLES, SIZING_ROLES
+from headlint.geometry.spellings import CORE_ROLES, IN_CODE, LATENT_ROLES
 from headlint.source import names, records, sizes
 from headlint.source.judges import quantities
 from headlint.source.judges.evidence import Evidence, Typed, typed
@@ -26,7 +26,7 @@ _ORDER = {"call": 0, "library": 0, "foreign": 1, "function": 1}
 
 def written_in(disk: Path, evidence: Evidence) -> list[LoadedDocument]:
     made = [
-        (record, document, _literals(record, evidence))
+        (record, replace(document, is_overridden=record.is_overridden), _literals(record, evidence))
         for record in evidence.records
         if (document := _document(disk, record, evidence))
     ]
@@ -73,8 +73,7 @@ def _is_loaded(record: Record) -> bool:
 
 
 def _literals(record: Record, evidence: Evidence) -> frozenset[Typed]:
-    given = (record.given.get(evidence.key(record, role) or "") for role in SIZING_ROLES)
-    own = (one for one in given if isinstance(one, Size) and not is_quotient(one))
+    own = (one for one in evidence.geometry(record) if not is_quotient(one))
     return frozenset(filter(None, map(typed, own)))
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from headlint.geometry.family import Role
+from headlint.geometry.spellings import SIZING_ROLES
 from headlint.source import names, records, sizes
 from headlint.source.events import Log, Refused
 from headlint.source.judges import quantities
@@ -55,6 +56,11 @@ class Evidence:
         # The presets of one table spell their keys alike, and only some were followed.
         learnt = (one.get(role) for one in self.roles.values() if record.kind == "mapping")
         return records.key_for(record, role) or next((key for key in learnt if key in record.given), None)
+
+    def geometry(self, record: Record) -> list[Size]:
+        """Return its width, head counts and head size."""
+        given = (record.given.get(self.key(record, role) or "") for role in SIZING_ROLES)
+        return [one for one in given if isinstance(one, Size)]
 
     def observe(self, log: Log) -> None:
         self.losses.observe(log)

@@ -1,0 +1,69 @@
+"""A faulty default that a script replaces before it is used is no error, whatever code takes it."""
+
+import pytest
+from source_cases import write
+
+NUMBERS = {"dim": 256, "n_heads": 6, "n_kv_heads": 4}
+
+
+def lines(form):
+    return "".join(form.format(key, value) + "\n" for key, value in NUMBERS.items())
+
+
+# A config module, and how code names one of its numbers.
+CONFIGS = {
+    "constants": (lines("{} = {}"), "config.{}".format),
+    "capitals": (lines("{} = {}").upper(), lambda key: f"config.{key.upper()}"),
+    "instance": ("class Config:\n" + lines("    {} = {}") + "cfg = Config()\n", "config.cfg.{}".format),
+    "dict": (f"cfg = {NUMBERS}\n", "config.cfg['{}']".format),
+    "attributes": (
+        "from yacs.config import CfgNode\ncfg = CfgNode()\n" + lines("cfg.{} = {}"),
+        "config.cfg.{}".format,
+    ),
+}
+LAYER = "torch.nn.MultiheadAttention({dim}, {n_heads})"
+USERS = {
+    "a layer": f"def build():\n    return {LAYER}",
+    "a layer that is built on import": f"layer = {LAYER}",
+    "a config of transformers": "def build():\n    return transformers.LlamaConfig("
+    "hidden_size={dim}, num_attention_heads={n_heads}, num_key_value_heads={n_kv_heads})",
+    "an unknown library": "def build():\n    return other.Model("
+    "dim={dim}, n_heads={n_heads}, n_kv_heads={n_kv_heads})",
+}
+
+
+def program(form, user, changed, start="if __name__ == '__main__':"):
+    config, lookup = CONFIGS[form]
+    model = USERS[user].format(**{key: lookup(key) for key in NUMBERS})
+    return {
+        "config.py": config,
+        "model.py": f"import config, other, torch, transformers\n{model}\n",
+        "train.py": f"import config\n{start}\n    {lookup(changed)} = 8\n    import model\n",
+    }
+
+
+def has_error(project):
+    found = {one["severity"] for one in project.loud()}
+    assert found
+    return "error" in found
+
+
+@pytest.mark.parametrize("form", CONFIGS)
+@pytest.mark.parametrize("user", USERS)
+@pytest.mark.parametrize("changed", ["n_heads", "depth"])
+def test_only_an_override_of_the_geometry_spares_a_default(project, form, user, changed):
+    write(project, program(form, user, changed))
+    assert has_error(project) == (changed == "depth")
+
+
+@pytest.mark.parametrize("form", CONFIGS)
+def test_an_override_outside_a_main_block_counts_too(project, form):
+    write(project, program(form, "a layer", "n_heads", start="if True:"))
+    assert not has_error(project)
+
+
+@pytest.mark.parametrize("form", CONFIGS)
+def test_a_script_that_keeps_the_default_still_gets_an_error(project, form):
+    files = program(form, "a layer that is built on import", "n_heads")
+    write(project, files | {"evaluate.py": files["model.py"]})
+    assert has_error(project)
