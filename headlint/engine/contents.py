@@ -75,13 +75,13 @@ class Reader:
         document = attention.document
         if not isinstance(document, ConfigInCode):
             return isinstance(document, LoadedDocument) and document.is_overridden
-        from headlint.source.index import program
+        from headlint.source.index import overrides
 
         self.workspace.mark("imports")
         numbers = (attention.width, attention.heads, attention.kv_heads, attention.head_dim)
         names = (one.key.name.partition("[")[0] for one in numbers if one and one.written)
         return self.whole_program and any(
-            self.workspace.ask(program.is_overridden, document.file.disk, name) for name in names
+            self.workspace.ask(overrides.is_overridden, document.file.disk, name) for name in names
         )
 
     def _read(self, disk: Path) -> Contents:

@@ -10,7 +10,7 @@ from pathlib import Path
 from headlint.core.errors import Unreadable
 from headlint.source import aliases, libraries, records
 from headlint.source.execution import UNSET, Execution, OutOfSteps
-from headlint.source.index import changes, definitions, marks, modules, program, reach, stars, summary
+from headlint.source.index import changes, definitions, marks, modules, overrides, reach, stars, summary
 from headlint.source.libraries import stubbed
 from headlint.source.machine import Machine
 from headlint.source.side_effects import Program
@@ -154,11 +154,13 @@ class Project:
         self.workspace.mark("imports")
         if not self._program:
             return False
-        keys = [size.key] if size.record else changes.keys_set_to(at.node, at.frame.piece.tree.body)
-        return any(self.workspace.ask(program.is_overridden, at.frame.module.disk, key) for key in keys)
+        keys = [*changes.keys_set_to(at.node, at.frame.piece.tree.body)]
+        # The parameters that the number is later passed to are not its own keys.
+        keys += [size.key] if size.record and size.record.at and not size.record.at.frame.function else ()
+        return any(self.workspace.ask(overrides.is_overridden, at.frame.module.disk, key) for key in keys)
 
     def is_imported(self, disk: Path) -> bool:
-        return self.workspace.ask(program.is_imported, disk)
+        return bool(self.workspace.ask(overrides.importers, disk))
 
     def resolve(self, name: Imported, hops: int = 0) -> Value:
         if not name.importer:

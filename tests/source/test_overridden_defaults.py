@@ -1,5 +1,8 @@
 """A faulty default that a script replaces before it is used is no error, whatever code takes it."""
 
+import subprocess
+import sys
+
 import pytest
 from source_cases import write
 
@@ -67,3 +70,42 @@ def test_a_script_that_keeps_the_default_still_gets_an_error(project, form):
     files = program(form, "a layer that is built on import", "n_heads")
     write(project, files | {"evaluate.py": files["model.py"]})
     assert has_error(project)
+
+
+SHARED = """from types import SimpleNamespace
+log = []
+cfg = SimpleNamespace(dim=256, n_heads=6)
+"""
+NET = """import config
+def build():
+    import torch
+    return torch.nn.MultiheadAttention(config.cfg.dim, config.cfg.n_heads)
+"""
+# What a script does before it builds the model, and what the config module has for that.
+STEPS = {
+    "vars": ("vars(cfg).update(n_heads=8)", ""),
+    "its dict": ("cfg.__dict__.update(n_heads=8)", ""),
+    "an alias": ("same = cfg; same.n_heads = 8", ""),
+    "an argument": ("config.tune(cfg)", "def tune(one):\n    one.n_heads = 8\n"),
+    "a setter": ("config.use(8)", "def use(count):\n    cfg.n_heads = count\n"),
+    "a new global": (
+        "config.reset()",
+        "def reset():\n    global cfg\n    cfg = SimpleNamespace(**{**vars(cfg), 'n_' + 'heads': 8})\n",
+    ),
+    "a new object": ("config.cfg = config.SimpleNamespace(dim=256, n_heads=8)", ""),
+    "a key that is worked out": ("setattr(cfg, '_'.join(['n', 'heads']), 8)", ""),
+    "only reading": ("print(cfg.dim, file=sys.stderr)", ""),
+    "another key": ("cfg.depth = 8", ""),
+    "another global": ("config.log.append(8)", "def note():\n    log.append(1)\n"),
+    "an object of its own": ("mine = config.SimpleNamespace(); mine.n_heads = 8", ""),
+    "a field of a layer": ("pass", "class Layer:\n    def __init__(self):\n        self.n_heads = 8\n"),
+}
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_a_default_is_an_error_exactly_if_cpython_keeps_it(project, name):
+    step, more = STEPS[name]
+    script = f"import sys, config\nfrom config import cfg\ndef prepare():\n    {step}\n"
+    write(project, {"config.py": SHARED + more, "model.py": NET, "train.py": script})
+    code = "import config, train; train.prepare(); print(config.cfg.n_heads)"
+    assert has_error(project) == (int(subprocess.check_output([sys.executable, "-Bc", code])) == 6)

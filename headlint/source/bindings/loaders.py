@@ -11,7 +11,7 @@ from headlint.geometry.joined import Built, Request, Supplied, outline, value_at
 from headlint.source.bindings.attempt import Attempt, Attempted, reads_heads
 from headlint.source.bindings.environment import Environment
 from headlint.source.bindings.matching import Match, matches
-from headlint.source.index import keys, program
+from headlint.source.index import keys, overrides
 from headlint.workspace.files import Workspace
 
 # How many rivals are run on one head count.
@@ -113,7 +113,7 @@ class Loaders:
         }
         ask, module = self.workspace.ask, request.near
         may_be_patched = self.whole_program and module.suffix == ".py"
-        if may_be_patched and any(ask(program.is_overridden, module, one) for one in sorted(names)):
+        if may_be_patched and any(ask(overrides.is_overridden, module, one) for one in sorted(names)):
             return True
         return any(
             name in one.computes for name in names for one in self.workspace.ask(keys.consumers, root, name)

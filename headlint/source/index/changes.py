@@ -11,9 +11,8 @@ from headlint.source.interpreter.skim import READING_METHODS
 from headlint.source.syntax.pieces import Definition
 
 Kind = Literal[
-    # Something is stored in or under the name, by any code or only by a main block.
+    # Something is stored in or under the name.
     "stored",
-    "stored by script",
     # A statement calls its method, or the top level passes it on.
     "handed on",
     # The top level calls it, or decorates a definition with it.
@@ -21,6 +20,8 @@ Kind = Literal[
     "decorator",
 ]
 Change = tuple[Kind, str]
+# The fields in which a statement holds others.
+BLOCKS = ("body", "cases", "handlers", "orelse", "finalbody")
 
 
 def in_block(body: Sequence[ast.AST], *, is_top: bool = True) -> Iterator[Change]:
@@ -31,14 +32,13 @@ def in_block(body: Sequence[ast.AST], *, is_top: bool = True) -> Iterator[Change
             yield from (("decorator", name) for one in heads for name in _dotted(one))
             yield from in_block(node.body, is_top=is_top and isinstance(node, ast.ClassDef))
         elif is_top and isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
-            in_main = in_block(node.body, is_top=False)
-            yield from (("stored by script", name) for kind, name in in_main if kind == "stored")
+            # A main block does not run when its file is imported.
             yield from in_block(node.orelse)
         elif "body" in node._fields or "cases" in node._fields:
-            for field in ("body", "cases", "handlers", "orelse", "finalbody"):
+            for field in BLOCKS:
                 yield from in_block(getattr(node, field, ()), is_top=is_top)
         else:
-            yield from _of_statement(node)
+            yield from of_statement(node)
             yield from _passed_on(node) if is_top else ()
 
 
@@ -52,7 +52,7 @@ def keys_set_to(value: ast.AST, body: Sequence[ast.stmt]) -> Iterator[str]:
             yield from (name.rpartition(".")[2] for one in targets for name in _dotted(one))
 
 
-def _of_statement(node: ast.AST) -> Iterator[Change]:
+def of_statement(node: ast.AST) -> Iterator[Change]:
     match node:
         case ast.Assign(targets) | ast.Delete(targets):
             yield from (("stored", name) for one in targets for name in _stored_in(one))
@@ -88,5 +88,6 @@ def _dotted(node: ast.expr) -> Iterator[str]:
     while isinstance(node, (ast.Attribute, ast.Subscript)):
         key = node.attr if isinstance(node, ast.Attribute) else getattr(node.slice, "value", None)
         path, node = [key if isinstance(key, str) and key.isidentifier() else "*", *path], node.value
-    if isinstance(node, ast.Name):
-        yield ".".join([node.id, *path])
+    match node:
+        case ast.Name(name) | ast.Call(ast.Name("vars"), [ast.Name(name)]):
+            yield ".".join([name, *path])

@@ -35,8 +35,6 @@ def patches(workspace: Workspace, program: Path) -> dict[str, Patches]:
     found: dict[str, Patches] = {}
     for disk in workspace.ask(_files, program):
         for kind, module, name, key in workspace.ask(_changed_by, disk):
-            if kind == "stored by script" and disk != program:
-                continue
             own = found.setdefault(
                 str(module), Patches(stored={}, altered=[], registries={}, changed_by_program=[])
             )
@@ -49,23 +47,6 @@ def patches(workspace: Workspace, program: Path) -> dict[str, Patches]:
             elif name not in own["altered"]:
                 own["altered"].append(name)
     return found
-
-
-def is_overridden(workspace: Workspace, module: Path, key: str) -> bool:
-    """Return whether any other file stores under this key in the module, or in one of its globals."""
-    files = search.mentioning(workspace, workspace.root(module), key)
-    return any(
-        kind.startswith("stored") and owner == module and last in (key, "*")
-        for disk in files
-        if any(use.endswith((f".{key}", ".*")) for _, use in summary.of(workspace, disk)["changes"])
-        for kind, owner, _, last in workspace.ask(_changed_by, disk)
-    )
-
-
-def is_imported(workspace: Workspace, module: Path) -> bool:
-    name = module.parent.name if module.name == "__init__.py" else module.stem
-    others = (one for one in search.mentioning(workspace, workspace.root(module), name) if one != module)
-    return any(module in workspace.derived(modules.imported_files, one) for one in others)
 
 
 def sets_variable(workspace: Workspace, program: Path, reader: Path, name: str) -> bool:
@@ -126,7 +107,7 @@ def _changed_by(workspace: Workspace, disk: Path) -> list[tuple[Kind, Path, str,
                 own, names = summary.of(workspace, module)["marks"], [name.partition(".")[0]]
                 if kind in ("called", "decorator"):
                     names = [*summary.uses_of(workspace, module, name)]
-                if not kind.startswith("stored"):
+                if kind != "stored":
                     names = [one for one in names if own.get(one, 0) & marks.VARIABLE]
                 found |= {(kind, module, one, use.rpartition(".")[2]) for one in names}
     return sorted(found)

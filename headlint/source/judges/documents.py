@@ -104,7 +104,8 @@ def _document(disk: Path, record: Record, evidence: Evidence) -> LoadedDocument 
     if heads not in evidence.needs and not evidence.superseded.isdisjoint(_literals(record, evidence)):
         return None
     home = next((at for at in places if at.frame.piece.file.disk == disk), None)
-    if not home and not (heads and any(evidence.needs.get(heads, {}).values())):
+    needs = evidence.needs.get(heads, {}) if heads else {}
+    if not home and not any(is_proven or record.is_overridden for is_proven in needs.values()):
         return None
     home = home or places[0]
     file = home.frame.piece.file
@@ -113,7 +114,7 @@ def _document(disk: Path, record: Record, evidence: Evidence) -> LoadedDocument 
     }
     if not (family := record.family or family_of(record, evidence, data)):
         return None
-    if record.kind == "library" and heads in evidence.needs and not any(evidence.needs[heads].values()):
+    if record.kind == "library" and needs and not any(needs.values()):
         # The layer is built only behind an undecided test.
         family = replace(family, stacks=[replace(stack, certain=False) for stack in family.stacks])
     locator = PythonLocator(
