@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from headlint.core.document import ConfigInCode, Document
+from headlint.core.document import Document
 from headlint.core.errors import not_checked
 from headlint.core.settings import Settings
 from headlint.core.text import Span
 from headlint.engine.formats import format_of
-from headlint.geometry.family import Family, LoadedDocument
+from headlint.geometry.family import Family
 from headlint.geometry.models import Models
 from headlint.launch.calls import Call, loads_adapter
 from headlint.source.site import Site
 from headlint.workspace.files import Workspace
 
 if TYPE_CHECKING:
-    from headlint.geometry.attention import Attention
     from headlint.geometry.joined import Built, Request
     from headlint.source.bindings.loaders import Loaders
     from headlint.source.reader import SourceReader
@@ -70,19 +69,9 @@ class Reader:
             if disk.suffix == ".py":
                 self._source.entry_points(disk)
 
-    def is_overridden(self, attention: Attention) -> bool:
-        """Return whether its numbers are typed in a Python module, and another file may change them."""
-        document = attention.document
-        if not isinstance(document, ConfigInCode):
-            return isinstance(document, LoadedDocument) and document.is_overridden
-        from headlint.source.index import overrides
-
-        self.workspace.mark("imports")
-        numbers = (attention.width, attention.heads, attention.kv_heads, attention.head_dim)
-        names = (one.key.name.partition("[")[0] for one in numbers if one and one.written)
-        return self.whole_program and any(
-            self.workspace.ask(overrides.is_overridden, document.file.disk, name) for name in names
-        )
+    def sound_models(self, request: Request) -> Iterable[Built]:
+        """Return each sound attention that any of the project's code builds with the requested key."""
+        return self._loaders.sound_models(request) if self._has_code(request.near) else ()
 
     def _read(self, disk: Path) -> Contents:
         if not (format := format_of(self.workspace, disk.parent, disk.name)):
@@ -121,12 +110,12 @@ class Reader:
         )
 
     def _load(self, request: Request) -> Sequence[Built]:
-        workspace, near = self.workspace, request.near
-        if workspace.is_mounted(near) or not workspace.inside(near):
-            return ()
-        if not workspace.ask(_has_python, workspace.root(near)):
-            return ()
-        return self._loaders.load(request)
+        return self._loaders.load(request) if self._has_code(request.near) else ()
+
+    def _has_code(self, near: Path) -> bool:
+        workspace = self.workspace
+        is_own = not workspace.is_mounted(near) and workspace.inside(near)
+        return is_own and workspace.ask(_has_python, workspace.root(near))
 
     @cached_property
     def _loaders(self) -> Loaders:

@@ -14,7 +14,7 @@ from headlint.core.errors import InternalError, Unreadable, UsageError, describe
 from headlint.core.finding import Finding, span_of
 from headlint.core.settings import Settings
 from headlint.core.text import Span, TextFile
-from headlint.engine import registry
+from headlint.engine import defaults, registry
 from headlint.engine.contents import Contents
 from headlint.engine.context import Context
 from headlint.engine.notices import RULE_FAILED
@@ -149,7 +149,7 @@ class RuleRunner:
                 if (
                     severity is Severity.ERROR
                     and isinstance(subject, Attention)
-                    and (not subject.stack.certain or self.context.reader.is_overridden(subject))
+                    and (not subject.stack.certain or defaults.is_overridden(self.context.reader, subject))
                 ):
                     severity = Severity.WARNING
                 yield check.rule, severity, finding

@@ -114,6 +114,12 @@ class Attention:
         return self.width, self.heads, self.kv_heads, *sizes, self.layers
 
     @property
+    def sizing_keys(self) -> list[Key]:
+        """Return the keys that state its width, head counts and head size."""
+        numbers = self.width, self.heads, self.kv_heads, self.head_dim
+        return [one.key for one in numbers if one and one.written]
+
+    @property
     def kind(self) -> str | None:
         """Return "MHA", "GQA", "MQA" or "MLA"."""
         if self.kv_rank:

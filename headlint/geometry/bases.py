@@ -20,7 +20,7 @@ _CONFIG_FILE = re.compile(r"\.(?:ya?ml|json|toml|gin|py)$")
 _GLOBAL_PACKAGE = re.compile(r"(?m)^# *@package +_global_ *\r?$")
 # OmegaConf's `${a.b}` and `${..a}`, and gin's `%MACRO`.
 _REFERENCE = re.compile(r"""["']?\$\{(\.*)([\w.]+)\}["']?|%()(\w+)""")
-_MAX_BYTES = 1 << 20
+MAX_BYTES = 1 << 20
 _DEEPEST = 12
 
 
@@ -131,7 +131,7 @@ def of_hydra(workspace: Workspace, disk: Path, item: object, depth: int = 0) -> 
         if not found or not (layer := read(workspace, disk, name, depth)):
             yield None
             continue
-        is_global = _GLOBAL_PACKAGE.search(decode(found, workspace.read(found, _MAX_BYTES)).text)
+        is_global = _GLOBAL_PACKAGE.search(decode(found, workspace.read(found, MAX_BYTES)).text)
         steps = package.split(".") if at else [] if is_global else path.split("/")[:-1]
         place = tuple(one for one in steps if one not in ("", "_here_", "_global_"))
         yield layer._replace(data=nested(place, layer.data))
@@ -139,9 +139,14 @@ def of_hydra(workspace: Workspace, disk: Path, item: object, depth: int = 0) -> 
 
 def read(workspace: Workspace, near: Path, name: str, depth: int = 0) -> Layers | None:
     """Return the config that `near` calls `name`, laid over its own bases."""
-    if depth < _DEEPEST and (disk := find(workspace, near, name)):
-        with suppress(Unreadable):
-            return workspace.derived(_whole, disk, depth + 1)
+    disk = find(workspace, near, name) if depth < _DEEPEST else None
+    return whole(workspace, disk, depth) if disk else None
+
+
+def whole(workspace: Workspace, disk: Path, depth: int = 0) -> Layers | None:
+    """Return a file's config, laid over its own bases."""
+    with suppress(Unreadable):
+        return workspace.derived(_whole, disk, depth + 1)
     return None
 
 
@@ -154,6 +159,6 @@ def _whole(workspace: Workspace, disk: Path, depth: int) -> Layers | None:
     from headlint.readers import gin_file, json_configs, python_configs, toml_file, yaml_file
 
     readers = {".json": json_configs, ".toml": toml_file, ".gin": gin_file, ".py": python_configs}
-    raw = workspace.read(disk, _MAX_BYTES)
-    documents = readers.get(disk.suffix, yaml_file).parse(decode(disk, raw)) if len(raw) <= _MAX_BYTES else []
+    raw = workspace.read(disk, MAX_BYTES)
+    documents = readers.get(disk.suffix, yaml_file).parse(decode(disk, raw)) if len(raw) <= MAX_BYTES else []
     return laid_over(workspace, disk, with_references(documents[0]), depth) if documents else None

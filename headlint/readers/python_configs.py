@@ -201,7 +201,10 @@ class ConfigScope:
             if "default" not in options and getattr(options.get("action"), "value", "") == "store_true":
                 default = Setting(False)
             default.name = names[0]
-            self.variables.setdefault(FLAGS, Setting({}, call.func)).value[dest] = default
+            flags = self.variables.setdefault(FLAGS, Setting({}, call.func)).value
+            # Subcommands may each have a default of their own.
+            is_disputed = dest in flags and plain(flags[dest]) != plain(default)
+            flags[dest] = replace(default, value=UNKNOWN) if is_disputed else default
         elif method in ("update", "set_defaults"):
             target = self._find(owner) if method == "update" else self.variables.get(FLAGS)
             if target and isinstance(target.value, dict):

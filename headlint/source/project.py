@@ -160,7 +160,7 @@ class Project:
         return any(self.workspace.ask(overrides.is_overridden, at.frame.module.disk, key) for key in keys)
 
     def is_imported(self, disk: Path) -> bool:
-        return bool(self.workspace.ask(overrides.importers, disk))
+        return bool(overrides.importers(self.workspace, disk))
 
     def resolve(self, name: Imported, hops: int = 0) -> Value:
         if not name.importer:

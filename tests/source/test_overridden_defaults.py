@@ -109,3 +109,12 @@ def test_a_default_is_an_error_exactly_if_cpython_keeps_it(project, name):
     write(project, {"config.py": SHARED + more, "model.py": NET, "train.py": script})
     code = "import config, train; train.prepare(); print(config.cfg.n_heads)"
     assert has_error(project) == (int(subprocess.check_output([sys.executable, "-Bc", code])) == 6)
+
+
+@pytest.mark.parametrize(("key", "is_error"), [("dim", False), ("depth", True)])
+def test_a_recipe_that_sets_the_same_key_overrides_a_default(project, key, is_error):
+    config = "from yacs.config import CfgNode\ncfg = CfgNode()\ncfg.net = CfgNode()\n" + lines(
+        "cfg.net.{} = {}"
+    )
+    write(project, {"config.py": config, "large.yaml": f"net:\n  {key}: 384\n"})
+    assert has_error(project) == is_error

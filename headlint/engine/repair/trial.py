@@ -15,6 +15,7 @@ from headlint.core.text import Span, TextFile
 from headlint.engine import garbage
 from headlint.engine.contents import Contents
 from headlint.engine.dependents import Dependents
+from headlint.engine.repair.shared_keys import changes_a_sound_model
 from headlint.engine.repair.veto import contradicts_weights
 from headlint.engine.rule_runner import Raised, RuleRunner
 from headlint.engine.users import has_other_user, tests_of
@@ -83,6 +84,7 @@ class Trials:
                 and _only_changes(*surveys, old, wanted)
                 # A safe change alters no number, so a finding that appears was only hidden before.
                 and self._harmless(*surveys, edits, edits, safe=safe, may_uncover=safe)
+                and (safe or not changes_a_sound_model(self._runner, old, wanted))
             )
         return self._verdicts.get(asked, False)
 

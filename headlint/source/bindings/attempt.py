@@ -272,6 +272,8 @@ class Attempt:
             block = self._bag({str(key): block})
 
         def supply(value: Value) -> Value:
+            if isinstance(value, Module) and value.disk != self._request.near:
+                return value  # This module has numbers of its own, and is not the config.
             return block if self._records.isdisjoint(records.within(value)) else value
 
         for node in (node for tree in trees for node in walk(tree)):

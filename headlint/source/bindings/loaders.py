@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 from headlint.core.document import KeyPath
 from headlint.geometry.joined import Built, Request, Supplied, outline, value_at
 from headlint.source.bindings.attempt import Attempt, Attempted, reads_heads
 from headlint.source.bindings.environment import Environment
-from headlint.source.bindings.matching import Match, matches
+from headlint.source.bindings.matching import Match, matches, readers
 from headlint.source.index import keys, overrides
 from headlint.workspace.files import Workspace
 
@@ -82,6 +83,14 @@ class Loaders:
                 ]
         return glimpsed
 
+    def sound_models(self, request: Request) -> Iterator[Built]:
+        """Yield each sound attention that any code builds with this key, which may be any number of it."""
+        for match in takewhile(lambda _: request.budget.steps > 0, readers(self.workspace, request)):
+            for one in self._remembered(request, match, None).built:
+                is_sized = all(one.numbers.get(role, _NONE).value for role in ("width", "heads"))
+                if is_sized and request.path in one.sources and not _is_in_doubt(one):
+                    yield one
+
     def _outcome(self, request: Request, match: Match, holder: Match | None) -> Attempted:
         """Most of a project's configs have one of a few outlines. If that is sound, the rest is not tried."""
         result = self._remembered(request._replace(data=outline(request.data)), match, holder)
@@ -115,9 +124,7 @@ class Loaders:
         may_be_patched = self.whole_program and module.suffix == ".py"
         if may_be_patched and any(ask(overrides.is_overridden, module, one) for one in sorted(names)):
             return True
-        return any(
-            name in one.computes for name in names for one in self.workspace.ask(keys.consumers, root, name)
-        )
+        return any(keys.is_computed(self.workspace, root, name) for name in names)
 
 
 def _has_number(built: Built, path: KeyPath) -> bool:

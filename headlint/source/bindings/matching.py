@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from headlint.core.document import KeyPath
 from headlint.geometry import qualified
 from headlint.geometry.joined import Request, may_count_heads, value_at
-from headlint.source.index import keys
+from headlint.source.index import keys, reach
 from headlint.source.index.keys import Consumer
 from headlint.workspace.files import Workspace
 
@@ -68,6 +68,15 @@ def matches(workspace: Workspace, request: Request) -> Iterator[list[Match]]:
             )
     if path[-1] and not is_taken and not workspace.ask(keys.is_mentioned, root, path[-1]):
         yield _taking_the_rest(workspace, request)
+
+
+def readers(workspace: Workspace, request: Request) -> list[Match]:
+    """Return all code that reads the key and leads to attention. That which reads the least else is first."""
+    path, root = request.path, workspace.root(request.near)
+    path = path[:-1] if isinstance(path[-1], int) else path
+    found = workspace.ask(keys.consumers, root, str(path[-1]))
+    near = (one for one in found if workspace.ask(reach.reaches, Path(one.path), one.name))
+    return sorted((fit for one in near for fit, _ in _reading(one, request, path)), key=lambda one: one.hits)
 
 
 def _named(workspace: Workspace, request: Request) -> list[Match]:
@@ -131,6 +140,13 @@ def _is_likely_call(match: Match) -> bool:
 
 def _as_object(consumer: Consumer, request: Request, path: KeyPath) -> Iterator[Match]:
     """An object is a block if it is asked for the end of `path`, and the two share most of their keys."""
+    size = len(value_at(request.data, path[:-1]))
+    found = _reading(consumer, request, path)
+    return (one for one, asked in found if one.hits >= 2 and 2 * one.hits >= min(asked, size))
+
+
+def _reading(consumer: Consumer, request: Request, path: KeyPath) -> Iterator[tuple[Match, int]]:
+    """Yield each object that is asked for the end of `path`, with how many keys it is asked for."""
     for root, reads in consumer.reads.items():
         for dotted, method in reads.items():
             steps = tuple(dotted.split("."))
@@ -141,10 +157,9 @@ def _as_object(consumer: Consumer, request: Request, path: KeyPath) -> Iterator[
             block = value_at(request.data, place)
             asked = [one[len(prefix) :] for one in map(_steps, reads) if one[: len(prefix)] == prefix]
             hits = sum(bool(one) and value_at(block, one, reads) is not reads for one in asked)
-            if hits >= 2 and 2 * hits >= min(len(asked), len(value_at(request.data, path[:-1]))):
-                # Hydra puts a file under the name of its folder.
-                is_placed = not prefix or str(prefix[-1]).lower() in str(request.near).lower()
-                yield Match(consumer, place, hits, root, method, prefix, is_direct=is_placed)
+            # Hydra puts a file under the name of its folder.
+            is_placed = not prefix or str(prefix[-1]).lower() in str(request.near).lower()
+            yield Match(consumer, place, hits, root, method, prefix, is_direct=is_placed), len(asked)
 
 
 def _steps(dotted: str) -> KeyPath:
@@ -152,7 +167,7 @@ def _steps(dotted: str) -> KeyPath:
 
 
 def _chosen(workspace: Workspace, fits: Sequence[Match], request: Request) -> Sequence[Match]:
-    """Text such as `model: PatchTST` chooses among rivals, or chooses another file beside them."""
+    """Text such as `model: PatchTST` chooses among rivals, or chooses another model beside them."""
     blocks: Iterator[Any] = (value_at(request.data, request.path[:end]) for end in range(len(request.path)))
     values = [one for block in blocks if isinstance(block, dict) for one in block.values()]
     texts = {_plain(one) for one in values if isinstance(one, str)} - {""}
@@ -165,8 +180,21 @@ def _chosen(workspace: Workspace, fits: Sequence[Match], request: Request) -> Se
     others = (
         name[:-3] for folder in sorted(folders) for name in workspace.names(folder) if name.endswith(".py")
     )
-    is_other = any(_plain(name) in texts for name in others)
+    files = sorted({one.consumer.path for one in fits}) if texts else ()
+    is_other = any(_plain(name) in texts for name in others) or any(
+        _is_other_model(workspace, one, request)
+        for file in files
+        for one in workspace.ask(keys.defined_in, Path(file))
+        if _plain(one.name) in texts
+    )
     return [one._replace(is_direct=False) for one in fits] if is_other else fits
+
+
+def _is_other_model(workspace: Workspace, consumer: Consumer, request: Request) -> bool:
+    """Return whether it reads the keys beside the head count, and builds no attention."""
+    read = {dotted.rpartition(".")[2] for reads in consumer.reads.values() for dotted in reads}
+    takes_block = not read.isdisjoint(value_at(request.data, request.path[:-1]))
+    return takes_block and not workspace.ask(reach.reaches, Path(consumer.path), consumer.name)
 
 
 def _plain(name: str) -> str:

@@ -64,6 +64,16 @@ def named(workspace: Workspace, root: Path, name: str) -> list[Consumer]:
     return found
 
 
+def defined_in(workspace: Workspace, disk: Path) -> list[Consumer]:
+    """Return the definitions of one file."""
+    return [Consumer(str(disk), *entry) for entry in workspace.summary(_summary, disk)]
+
+
+def is_computed(workspace: Workspace, root: Path, key: str) -> bool:
+    """Return whether any code sets this key to something that it works out."""
+    return any(key in one.computes for one in workspace.ask(consumers, root, key))
+
+
 def is_mentioned(workspace: Workspace, root: Path, word: str) -> bool:
     return any(_mentioning(workspace, root, word))
 
@@ -77,7 +87,7 @@ def _consumers_in(workspace: Workspace, disk: Path) -> dict[str, list[Consumer]]
     """Return a file's definitions by each word that they have."""
     summary.of(workspace, disk)  # While the file is parsed, this spares its own check a second parse.
     found: dict[str, list[Consumer]] = {}
-    for one in (Consumer(str(disk), *entry) for entry in workspace.summary(_summary, disk)):
+    for one in defined_in(workspace, disk):
         read = (key for paths in one.reads.values() for path in paths for key in path.split("."))
         for word in {one.name, *one.parameters, *one.computes, *read}:
             found.setdefault(word, []).append(one)

@@ -1,4 +1,4 @@
-"""Whether other code may change a default before it is used. Its public functions are for `ask`."""
+"""Whether other code may change a default before it is used."""
 
 from __future__ import annotations
 
@@ -25,16 +25,13 @@ class _Write(NamedTuple):
 
 
 def is_overridden(workspace: Workspace, module: Path, key: str) -> bool:
-    """Return whether other code may change what a module sets under this key.
-
-    A store to that key counts on any shared object, since the object may come as an argument or an alias.
-    """
-    mentioning = search.mentioning(workspace, workspace.root(module), key)
-    for disk in mentioning:
-        if any(target.rpartition(".")[2] == key for target in _targets(workspace, disk, module)):
-            return True
+    """Return whether other code may change what a module sets under this key."""
+    root = workspace.root(module)
+    if is_stored(workspace, root, key, module):
+        return True
+    mentioning = search.mentioning(workspace, root, key)
     holders = set(_holders(_body(workspace, module), key))
-    for disk in (module, *workspace.ask(importers, module)):
+    for disk in (module, *importers(workspace, module)):
         for target in _targets(workspace, disk, module):
             for name in _globals_meant(workspace, disk, target, module):
                 is_whole = target.rpartition(".")[2] in ("*", name)
@@ -43,13 +40,18 @@ def is_overridden(workspace: Workspace, module: Path, key: str) -> bool:
     return False
 
 
+def is_stored(workspace: Workspace, root: Path, key: str, module: Path | None = None) -> bool:
+    """Return whether code sets this key of any shared object, which may come as an argument or an alias."""
+    files = search.mentioning(workspace, root, key)
+    return any(one.rpartition(".")[2] == key for disk in files for one in _targets(workspace, disk, module))
+
+
 def importers(workspace: Workspace, module: Path) -> list[Path]:
-    name = module.parent.name if module.name == "__init__.py" else module.stem
-    others = (one for one in search.mentioning(workspace, workspace.root(module), name) if one != module)
-    return [one for one in others if module in workspace.derived(modules.imported_files, one)]
+    """Return the files that import a module. What a test does to it holds only for that test."""
+    return [one for one in map(Path, workspace.ask(modules.importers, module)) if not workspace.is_test(one)]
 
 
-def _targets(workspace: Workspace, disk: Path, module: Path) -> Iterator[str]:
+def _targets(workspace: Workspace, disk: Path, module: Path | None) -> Iterator[str]:
     """The module's own top level is where the defaults come from, and overrides nothing."""
     return (one.target for one in workspace.derived(_writes, disk) if one.is_in_function or disk != module)
 

@@ -1,0 +1,73 @@
+"""A fix to a recipe leaves alone the working programs that take the same key. They are run with torch."""
+
+import sys
+
+import pytest
+from source_cases import outcome, write
+
+LAYER = """import torch
+def layer(width, heads):
+    return torch.nn.MultiheadAttention(width, heads)
+"""
+LOAD = "import yaml\nfrom pathlib import Path\nfrom model import layer\n"
+LOAD += "cfg = yaml.safe_load(Path('base.yaml').read_text())\n"
+BUILD = "layer(cfg['d_model'], cfg['n_heads'])"
+BASE = "d_model: 64\nn_heads: 6\n"
+FAULTY = {"model.py": LAYER, "base.yaml": BASE, "train.py": f"{LOAD}{BUILD}\n"}
+
+
+def fixed(project):
+    assert project.loud()
+    project.run("check", "--fix", "--unsafe-fixes")
+    return (project.root / "base.yaml").read_text()
+
+
+def test_the_heads_change_if_nothing_else_takes_them(project):
+    write(project, FAULTY | {"large.yaml": "d_model: 54\nn_heads: 6\n"})
+    assert fixed(project) == "d_model: 64\nn_heads: 4\n"
+
+
+@pytest.mark.parametrize(
+    "working",
+    [
+        {"other.py": f"{LOAD}assert layer(54, cfg['n_heads']).head_dim == 9\n"},
+        {
+            "small.yaml": "d_model: 54\n",
+            "other.py": f"{LOAD}cfg.update(yaml.safe_load(Path('small.yaml').read_text()))\n"
+            f"assert {BUILD}.head_dim == 9\n",
+        },
+    ],
+    ids=["another script", "an overlay"],
+)
+def test_the_width_changes_if_a_sound_model_has_the_heads(project, working):
+    write(project, FAULTY | working)
+    assert outcome(project, "train.py") and not outcome(project, "other.py")
+    assert fixed(project) != BASE
+    assert not outcome(project, "train.py") and not outcome(project, "other.py")
+
+
+def test_no_fix_if_code_mends_the_numbers(project):
+    fit = "def fit(cfg):\n    while cfg['d_model'] % cfg['n_heads']:\n        cfg['n_heads'] -= 1\n"
+    write(project, FAULTY | {"util.py": fit, "train.py": f"{LOAD}import util\nutil.fit(cfg)\n{BUILD}\n"})
+    assert not outcome(project, "train.py")
+    assert fixed(project) == BASE
+
+
+def test_no_fix_if_a_preset_may_replace_the_width(project, monkeypatch):
+    script = """import argparse, presets
+from model import layer
+parser = argparse.ArgumentParser()
+parser.add_argument("--dim", type=int, default=64)
+parser.add_argument("--num_heads", type=int, default=8)
+parser.add_argument("--size", default="small")
+args = parser.parse_args()
+presets.apply(args)
+layer(args.dim, args.num_heads)
+"""
+    presets = "def apply(args):\n    if args.size == 'large':\n        args.dim = 96\n"
+    command = "python train.py --size large --num_heads 6\n"
+    write(project, {"model.py": LAYER, "presets.py": presets, "train.py": script, "run.sh": command})
+    monkeypatch.setattr(sys, "argv", command.split()[1:])
+    assert not outcome(project, "train.py")
+    project.run("check", "--fix", "--unsafe-fixes")
+    assert (project.root / "run.sh").read_text() == command
