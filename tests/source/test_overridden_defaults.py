@@ -118,3 +118,8 @@ def test_a_recipe_that_sets_the_same_key_overrides_a_default(project, key, is_er
     )
     write(project, {"config.py": config, "large.yaml": f"net:\n  {key}: 384\n"})
     assert has_error(project) == is_error
+
+
+def test_the_function_that_gives_a_default_does_not_override_it(project):
+    write(project, {"config.py": "def add_defaults(cfg):\n" + lines("    cfg.net.{} = {}")})
+    assert has_error(project)

@@ -26,11 +26,12 @@ class _Write(NamedTuple):
 
 def is_overridden(workspace: Workspace, module: Path, key: str) -> bool:
     """Return whether other code may change what a module sets under this key."""
-    root = workspace.root(module)
-    if is_stored(workspace, root, key, module):
+    body, mentioning = _body(workspace, module), search.mentioning(workspace, workspace.root(module), key)
+    # If only one of the module's statements has the key, that one gives the default.
+    is_repeated = sum(key in _words(node) for node in body) > 1
+    if any(_stores(workspace, disk, key, module) for disk in mentioning if disk != module or is_repeated):
         return True
-    mentioning = search.mentioning(workspace, root, key)
-    holders = set(_holders(_body(workspace, module), key))
+    holders = set(_holders(body, key))
     for disk in (module, *importers(workspace, module)):
         for target in _targets(workspace, disk, module):
             for name in _globals_meant(workspace, disk, target, module):
@@ -40,15 +41,19 @@ def is_overridden(workspace: Workspace, module: Path, key: str) -> bool:
     return False
 
 
-def is_stored(workspace: Workspace, root: Path, key: str, module: Path | None = None) -> bool:
-    """Return whether code sets this key of any shared object, which may come as an argument or an alias."""
-    files = search.mentioning(workspace, root, key)
-    return any(one.rpartition(".")[2] == key for disk in files for one in _targets(workspace, disk, module))
+def is_stored(workspace: Workspace, root: Path, key: str) -> bool:
+    """Return whether any code sets this key of an object that it does not make."""
+    return any(_stores(workspace, disk, key, None) for disk in search.mentioning(workspace, root, key))
 
 
 def importers(workspace: Workspace, module: Path) -> list[Path]:
     """Return the files that import a module. What a test does to it holds only for that test."""
     return [one for one in map(Path, workspace.ask(modules.importers, module)) if not workspace.is_test(one)]
+
+
+def _stores(workspace: Workspace, disk: Path, key: str, module: Path | None) -> bool:
+    """Any shared object counts, since the config may come as an argument or an alias."""
+    return any(one.rpartition(".")[2] == key for one in _targets(workspace, disk, module))
 
 
 def _targets(workspace: Workspace, disk: Path, module: Path | None) -> Iterator[str]:
