@@ -20,6 +20,7 @@ _CONFIG_FILE = re.compile(r"\.(?:ya?ml|json|toml|gin|py)$")
 _GLOBAL_PACKAGE = re.compile(r"(?m)^# *@package +_global_ *\r?$")
 # OmegaConf's `${a.b}` and `${..a}`, and gin's `%MACRO`.
 _REFERENCE = re.compile(r"""["']?\$\{(\.*)([\w.]+)\}["']?|%()(\w+)""")
+DATA_FILES = (".yaml", ".yml", ".json", ".toml")
 MAX_BYTES = 1 << 20
 _DEEPEST = 12
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from headlint.core.document import UNKNOWN, ConfigInCode, Document, Key, KeyPath
+from headlint.core.document import UNKNOWN, Document, Key, KeyPath
 from headlint.core.errors import Unreadable
 from headlint.core.text import decode
 from headlint.geometry import bases, qualified
@@ -19,7 +19,6 @@ from headlint.workspace import search
 from headlint.workspace.files import Workspace
 
 _HYDRA_MAIN = re.compile(r"""\bconfig_(path|name)\s*=\s*["']([\w./-]+)["']""")
-_DATA_FILES = (".yaml", ".yml", ".json", ".toml")
 _NAMES_A_CONFIG = re.compile(r"conf|cfg|opt|ya?ml")
 
 
@@ -57,28 +56,6 @@ def with_defaults(workspace: Workspace, config: Config, path: KeyPath) -> Config
     if len(found) != 1:
         return None
     return config._replace(data=bases.merge(found[0], config.data), is_complete=False)
-
-
-def set_elsewhere(workspace: Workspace, keys: Sequence[Key]) -> list[tuple[tuple[Key, int], ...]]:
-    """Return each set of other numbers that a data file of the project gives to some of these keys."""
-    disk, found = keys[0].document.file.disk, dict[str, list[tuple[Key, int]]]()
-    for key in keys:
-        # In Python, the first step is the name of a variable.
-        path = key.path[isinstance(key.document, ConfigInCode) :]
-        for file, value in workspace.ask(_numbers_at, workspace.root(disk), *path) if path else ():
-            found.setdefault(file, []).append((key, value))
-    return list(dict.fromkeys(tuple(one) for file, one in found.items() if file != str(disk)))
-
-
-def _numbers_at(workspace: Workspace, root: Path, *path: str | int) -> list[tuple[str, int]]:
-    name = next((step for step in path[::-1] if isinstance(step, str)), "").encode(errors="replace")
-    found = []
-    for disk in (one for one in workspace.files(root) if one.name.endswith(_DATA_FILES)):
-        with suppress(Unreadable):
-            layers = name in workspace.read(disk, bases.MAX_BYTES) and bases.whole(workspace, disk)
-            if layers and type(value := value_at(layers.data, path)) is int:
-                found.append((str(disk), value))
-    return found
 
 
 def of_command(workspace: Workspace, document: Document) -> Config | None:
@@ -133,7 +110,7 @@ def _beneath(workspace: Workspace, script: Path, given: Mapping[KeyPath, Any]) -
         folder = texts.pop("config_path", hydra.get("path", "."))
         texts["hydra"] = f"{folder}/{str(main).removesuffix('.yaml')}.yaml"
     for name in texts.values():
-        if isinstance(name, str) and name.endswith(_DATA_FILES):
+        if isinstance(name, str) and name.endswith(bases.DATA_FILES):
             if not (layer := bases.read(workspace, script, name)):
                 return {}
             data = bases.merge(data, layer.data)

@@ -71,3 +71,41 @@ layer(args.dim, args.num_heads)
     assert not outcome(project, "train.py")
     project.run("check", "--fix", "--unsafe-fixes")
     assert (project.root / "run.sh").read_text() == command
+
+
+PARSER = """import argparse
+from model import layer
+parser = argparse.ArgumentParser()
+parser.add_argument("--dim", type=int, default=64)
+parser.add_argument("--num_heads", type=int, default=6)
+args = parser.parse_args()
+layer(args.dim, args.num_heads)
+"""
+
+
+@pytest.mark.parametrize(
+    ("flags", "heads"),
+    [
+        ("--dim 96", 6),
+        ("\\\n  --dim=96", 6),
+        ('--dim "$1"', 6),
+        ("--dim 96 --num_heads 6", 4),
+        ("--epochs 96", 4),
+    ],
+)
+def test_a_default_stays_if_a_working_command_takes_it(project, flags, heads):
+    write(project, {"model.py": LAYER, "train.py": PARSER, "run.sh": f"python train.py {flags}\n"})
+    assert project.run("check", "--fix", "--unsafe-fixes").status == 0
+    assert f'"--num_heads", type=int, default={heads})' in (project.root / "train.py").read_text()
+
+
+def test_a_key_stays_if_a_command_sets_the_other(project):
+    write(project, FAULTY | {"run.sh": "python train.py --config base.yaml --d_model 54\n"})
+    assert "n_heads: 6" in fixed(project)
+
+
+def test_no_fix_rests_on_a_default_width_alone(project):
+    net = f"{LAYER}class Net:\n    def __init__(self, dim=64, num_heads=8, depth=2):\n"
+    net += "        self.body = layer(dim, num_heads)\n"
+    write(project, {"model.py": net, "base.yaml": (overlay := "num_heads: 6\ndepth: 4\n")})
+    assert fixed(project) == overlay

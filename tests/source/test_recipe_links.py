@@ -74,3 +74,15 @@ class Mlp:
         "train.py": f"{script}getattr(nets, cfg['arch'])(cfg)\n",
     }
     assert agrees_with_torch(project, monkeypatch, files) == fails
+
+
+@pytest.mark.parametrize(("passed", "severity"), [("--dim 96", "warning"), ("--epochs 96", "error")])
+def test_the_caller_of_a_wrapper_may_set_the_width(project, passed, severity):
+    files = {
+        "model.py": LAYER,
+        "train.py": f"{START}parser = argparse.ArgumentParser()\n{flags('parser', 64, 8)}{END}",
+        "wrapper.sh": 'python train.py --num_heads 6 "$@"\n',
+        "run.sh": f"bash wrapper.sh {passed}\n",
+    }
+    write(project, files)
+    assert [one["severity"] for one in project.loud()] == [severity]

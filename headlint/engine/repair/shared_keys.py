@@ -5,7 +5,7 @@ from __future__ import annotations
 from headlint.core.document import Change, ConfigInCode, Document, Key
 from headlint.engine.contents import Reader
 from headlint.engine.rule_runner import RuleRunner
-from headlint.geometry import joined, overlays
+from headlint.geometry import joined, other_layers, overlays
 from headlint.geometry.attention import Attention
 from headlint.geometry.spellings import SIZING_ROLES
 from headlint.source.index import keys, overrides
@@ -16,25 +16,30 @@ _MOST_OVERLAYS = 16
 
 def changes_a_sound_model(runner: RuleRunner, old: Document, new: Document) -> bool:
     """Return whether a number that differs in `new` may be part of a model that works."""
-    if old.format == "python" and not isinstance(old, ConfigInCode):
-        return False
     reader = runner.context.reader
+    # Code that was followed from its own file has been compared in the trial, but for its flags.
+    is_followed = old.format == "python" and not isinstance(old, ConfigInCode)
     for attention in runner.context.resolve(old):
-        changed = [key for key in attention.sizing_keys if Key(new, key.path).value != key.value]
-        if not changed or (attention.known.loader and not joined.is_own(attention)):
+        is_own = is_followed or not attention.known.loader or joined.is_own(attention)
+        numbers = (one.key for one in attention.quantities if one)
+        changed = [key for key in numbers if Key(new, key.path).value != key.value]
+        if not changed or not is_own:
             continue
-        if _may_be_mended_by_code(reader.workspace, attention):
+        if not is_followed and _may_already_work(reader.workspace, attention):
             return True
-        for key in changed if old.format != "command" else ():
-            if _is_inherited(runner, attention, key) or _builds_another_model(reader, key):
+        for key in (one for one in attention.sizing_keys if one in changed and old.format != "command"):
+            is_shared = not is_followed and _builds_another_model(reader, key)
+            if is_shared or _is_inherited(runner, attention, key):
                 return True
     return False
 
 
-def _may_be_mended_by_code(workspace: Workspace, attention: Attention) -> bool:
-    """Return whether the fault is unproven, and some code replaces one of the numbers."""
+def _may_already_work(workspace: Workspace, attention: Attention) -> bool:
+    """Return whether the fault is unproven, and rests on a number that may not be the real one."""
     if attention.stack.certain and attention.known.loader:
         return False
+    if not attention.stack.certain and attention.width and not attention.width.written:
+        return True
     root = workspace.root(attention.document.file.disk)
     spelt = (name for role in SIZING_ROLES for name in attention.stack.keys.get(role, ())[:1])
     names = (name.rpartition(".")[2].lstrip("-").replace("-", "_") for name in spelt)
@@ -55,13 +60,13 @@ def _builds_another_model(reader: Reader, key: Key) -> bool:
 
 
 def _is_inherited(runner: RuleRunner, attention: Attention, key: Key) -> bool:
-    """Return whether a file that code may lay over this one lacks `key`, and has numbers that suit it."""
+    """Return whether another file or command may take `key` from here, and has numbers that suit it."""
 
     def faults(document: Document) -> int:
         return len([*runner.faults(runner.judge(document), document.file.disk)])
 
     document = attention.document
-    found = overlays.set_elsewhere(runner.context.reader.workspace, attention.sizing_keys)
-    partial = [one for one in found if key not in dict(one)][:_MOST_OVERLAYS]
+    found = other_layers.setting(runner.context.reader.workspace, attention.sizing_keys)
+    partial = [one.items() for one in found if key not in one][:_MOST_OVERLAYS]
     merged = (document.changed(Change(other, "set", value) for other, value in one) for one in partial)
     return any(faults(one) < faults(document) for one in merged)
