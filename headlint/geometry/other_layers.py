@@ -12,6 +12,7 @@ from pathlib import Path
 
 from headlint.core.document import UNKNOWN, ConfigInCode, Key, KeyPath
 from headlint.core.errors import Unreadable
+from headlint.core.text import decode
 from headlint.geometry import bases
 from headlint.geometry.joined import value_at
 from headlint.readers import python_configs
@@ -84,4 +85,4 @@ def _texts(workspace: Workspace, files: Iterator[Path]) -> Iterator[tuple[Path, 
     for disk in files:
         with suppress(Unreadable):
             if workspace.size(disk) <= bases.MAX_BYTES:
-                yield disk, workspace.read(disk, bases.MAX_BYTES).decode(errors="replace")
+                yield disk, decode(disk, workspace.read(disk, bases.MAX_BYTES)).text
