@@ -5,6 +5,7 @@ They go by the key alone, so they can hold back a fix or an error, and never giv
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -25,22 +26,30 @@ _Setting = tuple[str, int | None]
 
 
 def setting(workspace: Workspace, keys: Sequence[Key]) -> list[dict[Key, object]]:
-    """Return the values that each other data file or command of the project gives to some of these keys."""
-    document, found = keys[0].document, dict[str, dict[Key, object]]()
-    root = workspace.root(document.file.disk)
-    for key in keys:
-        path = _path_outside(workspace, key)
-        if name := next((step for step in path[::-1] if isinstance(step, str)), ""):
-            places = workspace.ask(_in_data, root, name, *path) + workspace.ask(_in_commands, root, name, "")
-            for place, value in places:
-                found.setdefault(place, {})[key] = UNKNOWN if value is None else value
-    found.pop(str(document.file.disk), None)
-    return list({tuple(one.items()): one for one in found.values()}.values())
+    """Return each set of values that a data file or a command of the project gives to some of these keys."""
+    paths = json.dumps([_path_outside(workspace, key) for key in keys])
+    found = workspace.ask(_distinct, workspace.root(keys[0].document.file.disk), paths)
+    return [{keys[index]: UNKNOWN if value is None else value for index, value in one} for one in found]
 
 
 def is_passed_to(workspace: Workspace, script: Path, flag: str) -> bool:
     """Return whether a command names this script, and sets this flag."""
-    return bool(workspace.ask(_in_commands, workspace.root(script), flag.lstrip("-"), script.name))
+    return workspace.ask(_is_passed, workspace.root(script), flag.lstrip("-"), script.name)
+
+
+def _distinct(workspace: Workspace, root: Path, paths: str) -> list[tuple[tuple[int, int | None], ...]]:
+    """Each value comes with the index of its path. `paths` is JSON, so that the question can be stored."""
+    found: dict[str, dict[int, int | None]] = {}
+    for index, path in enumerate(json.loads(paths)):
+        if name := next((step for step in path[::-1] if isinstance(step, str)), ""):
+            in_commands = (one for _, one in workspace.derived(_in_commands, root, name))
+            for place, value in (*_in_data(workspace, root, name, path), *in_commands):
+                found.setdefault(place, {})[index] = value
+    return list(dict.fromkeys(tuple(one.items()) for one in found.values()))
+
+
+def _is_passed(workspace: Workspace, root: Path, name: str, program: str) -> bool:
+    return any(program in line for line, _ in workspace.derived(_in_commands, root, name))
 
 
 def _path_outside(workspace: Workspace, key: Key) -> KeyPath:
@@ -55,7 +64,7 @@ def _path_outside(workspace: Workspace, key: Key) -> KeyPath:
     return next((flag.path[1:] for flag in flags if flag.span.start == key.span.start), ())
 
 
-def _in_data(workspace: Workspace, root: Path, name: str, *path: str | int) -> list[_Setting]:
+def _in_data(workspace: Workspace, root: Path, name: str, path: KeyPath) -> list[_Setting]:
     files = (disk for disk in workspace.files(root) if disk.name.endswith(bases.DATA_FILES))
     naming = (disk for disk, text in _texts(workspace, files) if name in text)
     configs = ((disk, bases.whole(workspace, disk)) for disk in naming)
@@ -63,12 +72,8 @@ def _in_data(workspace: Workspace, root: Path, name: str, *path: str | int) -> l
     return [one for one in values if type(one[1]) is int]
 
 
-def _in_commands(workspace: Workspace, root: Path, name: str, program: str) -> list[_Setting]:
-    return [one for line, one in workspace.derived(_lines_that_set, root, name) if program in line]
-
-
-def _lines_that_set(workspace: Workspace, root: Path, name: str) -> list[tuple[str, _Setting]]:
-    """Most commands have no head count and are never read as launches, so their text is searched."""
+def _in_commands(workspace: Workspace, root: Path, name: str) -> list[tuple[str, _Setting]]:
+    """Return each line that sets it. A command with no head count is no launch, so its text is searched."""
     spelt = "[-_]".join(map(re.escape, re.split("[-_]", name)))
     flag = re.compile(rf"""(?:(?:--|\w\.){spelt}[\s=]+|\s{spelt}=)["']?(?:(\d{{1,5}})\b|\$)""")
     files = (one for one in workspace.files(root) if not one.name.endswith(_NO_COMMANDS))

@@ -44,7 +44,7 @@ def _may_already_work(workspace: Workspace, attention: Attention) -> bool:
     spelt = (name for role in SIZING_ROLES for name in attention.stack.keys.get(role, ())[:1])
     names = (name.rpartition(".")[2].lstrip("-").replace("-", "_") for name in spelt)
     return any(
-        keys.is_computed(workspace, root, name) or workspace.ask(overrides.is_stored, root, name)
+        keys.is_computed(workspace, root, name) or workspace.ask(overrides.storing_files, root, name)
         for name in names
     )
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from headlint.core.errors import Unreadable
 from headlint.readers.python_syntax import walk
@@ -15,35 +14,37 @@ from headlint.source.syntax.pieces import Definition
 from headlint.workspace import search
 from headlint.workspace.files import Workspace
 
-
-class _Write(NamedTuple):
-    """A change to an object that the code does not make itself."""
-
-    # The dotted name of what is set. It ends in `*` if any key may be.
-    target: str
-    is_in_function: bool
+# The dotted name of a part of an object that the code does not make itself, which ends in `*` if it may
+# be any part; and whether a function sets it.
+_Write = tuple[str, bool]
 
 
 def is_overridden(workspace: Workspace, module: Path, key: str) -> bool:
     """Return whether other code may change what a module sets under this key."""
-    body, mentioning = _body(workspace, module), search.mentioning(workspace, workspace.root(module), key)
+    body, storing = _body(workspace, module), workspace.ask(storing_files, workspace.root(module), key)
+    if any(one != str(module) for one in storing):
+        return True
     # If only one of the module's statements has the key, that one gives the default.
     is_repeated = sum(key in _words(node) for node in body) > 1
-    if any(_stores(workspace, disk, key, module) for disk in mentioning if disk != module or is_repeated):
+    if is_repeated and any(one.rpartition(".")[2] == key for one in _targets(workspace, module, module)):
         return True
     holders = set(_holders(body, key))
     for disk in (module, *importers(workspace, module)):
         for target in _targets(workspace, disk, module):
             for name in _globals_meant(workspace, disk, target, module):
                 is_whole = target.rpartition(".")[2] in ("*", name)
-                if (name in holders and is_whole) or (name == "*" and disk in mentioning):
+                if (name in holders and is_whole) or (name == "*" and search.mentions(workspace, disk, key)):
                     return True
     return False
 
 
-def is_stored(workspace: Workspace, root: Path, key: str) -> bool:
-    """Return whether any code sets this key of an object that it does not make."""
-    return any(_stores(workspace, disk, key, None) for disk in search.mentioning(workspace, root, key))
+def storing_files(workspace: Workspace, root: Path, key: str) -> list[str]:
+    """Return the files that set this key of any shared object, which may come as an argument or an alias."""
+    return [
+        str(disk)
+        for disk in search.mentioning(workspace, root, key)
+        if any(target.rpartition(".")[2] == key for target, _ in workspace.summary(_writes, disk))
+    ]
 
 
 def importers(workspace: Workspace, module: Path) -> list[Path]:
@@ -51,14 +52,10 @@ def importers(workspace: Workspace, module: Path) -> list[Path]:
     return [one for one in map(Path, workspace.ask(modules.importers, module)) if not workspace.is_test(one)]
 
 
-def _stores(workspace: Workspace, disk: Path, key: str, module: Path | None) -> bool:
-    """Any shared object counts, since the config may come as an argument or an alias."""
-    return any(one.rpartition(".")[2] == key for one in _targets(workspace, disk, module))
-
-
-def _targets(workspace: Workspace, disk: Path, module: Path | None) -> Iterator[str]:
+def _targets(workspace: Workspace, disk: Path, module: Path) -> Iterator[str]:
     """The module's own top level is where the defaults come from, and overrides nothing."""
-    return (one.target for one in workspace.derived(_writes, disk) if one.is_in_function or disk != module)
+    found = workspace.summary(_writes, disk)
+    return (target for target, is_in_function in found if is_in_function or disk != module)
 
 
 def _globals_meant(workspace: Workspace, disk: Path, target: str, module: Path) -> Iterator[str]:
@@ -94,7 +91,7 @@ def _body(workspace: Workspace, disk: Path) -> list[ast.stmt]:
 
 
 def _writes(workspace: Workspace, disk: Path) -> list[_Write]:
-    return list(_writes_in(_body(workspace, disk), None))
+    return sorted({*_writes_in(_body(workspace, disk), None)})
 
 
 def _writes_in(body: Sequence[ast.stmt], function: Definition | None) -> Iterator[_Write]:
@@ -109,7 +106,7 @@ def _writes_in(body: Sequence[ast.stmt], function: Definition | None) -> Iterato
     for target in targets:
         is_own_field = target.rpartition(".")[0] == "self"
         if target.partition(".")[0] not in own and not is_own_field:
-            yield _Write(target, bool(function))
+            yield target, bool(function)
 
 
 def _statements(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
