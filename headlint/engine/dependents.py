@@ -19,6 +19,7 @@ class Dependents:
         self._askers: dict[Answer, set[Path]] = {}
         self._by_path: dict[str, set[Read]] = {}
         self._index = Answers()
+        self._masks: dict[Answer, int] = {}
         self.update(checks)
         self.update_index(index)
 
@@ -35,6 +36,7 @@ class Dependents:
 
     def update_index(self, index: Answers) -> None:
         self._index.given |= index.given
+        self._masks.clear()
         new = index.reads - self._index.reads
         asked = {read[:3] for read in new} if self._index.reads else set()
         near = (one for path in {read[1] for read in asked} for one in self._by_path.get(path, ()))
@@ -54,7 +56,10 @@ class Dependents:
         changed = [read for path in paths for read in self._by_path.get(path, ()) if not edited.agrees(read)]
         found = {file for read in changed for file in self._readers[read]}
         if mask := mask_of(self._index.reads.intersection(changed)):
-            for (question, answer), askers in self._askers.items():
+            masks, whole = self._masks, self._index.whole_mask
+            due = [one for one in self._askers if mask & (masks.get(one) or whole(one, masks))]
+            for question, answer in due:
+                askers = self._askers[question, answer]
                 if not askers <= found and self._index.present(question, edited.answer, mask) != answer:
                     found |= askers
         return sorted(found)

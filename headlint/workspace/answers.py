@@ -5,6 +5,8 @@ from __future__ import annotations
 import zlib
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from headlint.workspace.record import Answer, Question, Read, Reads
@@ -52,6 +54,14 @@ class Answers:
         mask = mask_of(changed)
         kept = {question: one for question, one in self.given.items() if not one.mask & mask}
         return Answers(self.reads - changed, kept, self.is_secret)
+
+    def whole_mask(self, answer: Answer, masks: dict[Answer, int]) -> int:
+        """Return a mask of all that an answer rests on, through other answers too. `masks` remembers them."""
+        if answer not in masks:
+            masks[answer] = _ANY_READ
+            if (known := self.given.get(answer[0])) and known.digest == answer[1]:
+                masks[answer] = reduce(or_, (self.whole_mask(one, masks) for one in known.used), known.mask)
+        return masks[answer]
 
     def present(
         self, question: Question, ask: Callable[[Question], str | None], changed: int = 0
