@@ -146,7 +146,7 @@ def read(workspace: Workspace, near: Path, name: str, depth: int = 0) -> Layers 
 
 def whole(workspace: Workspace, disk: Path, depth: int = 0) -> Layers | None:
     """Return a file's config, laid over its own bases."""
-    with suppress(Unreadable):
+    with suppress(Unreadable, RecursionError):
         return workspace.derived(_whole, disk, depth + 1)
     return None
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -27,10 +25,8 @@ from headlint.source.project import Project
 from headlint.source.side_effects import Program
 from headlint.source.site import Site
 from headlint.source.syntax import sources
+from headlint.source.syntax.depth import deep_recursion
 from headlint.source.syntax.pieces import Piece
-
-# Each `elif` and each term of a sum is one level deeper.
-_RECURSION_LIMIT = 12_000
 
 
 class Followed(NamedTuple):
@@ -59,13 +55,13 @@ class SourceReader:
 
     def entry_points(self, disk: Path) -> list[str]:
         workspace = self._models.workspace
-        with _deep_recursion():
+        with deep_recursion():
             workspace.summary(summary.summarise, disk)  # This raises if the file is broken.
             return workspace.ask(reach.entry_points, disk)
 
     def read(self, disk: Path, evidence: Evidence | None = None) -> Followed:
         workspace = self._models.workspace
-        with _deep_recursion():
+        with deep_recursion():
             starts, source = self.entry_points(disk), sources.read(workspace, disk)
             gaps = dict.fromkeys(source.unparsed, "this cell is not valid Python")
             if not starts or not source.pieces:
@@ -115,13 +111,3 @@ def _once_each(sites: Sequence[Site]) -> list[Site]:
         if place not in kept or not kept[place].severity.reaches(site.severity):
             kept[place] = site
     return list(kept.values())
-
-
-@contextmanager
-def _deep_recursion() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)

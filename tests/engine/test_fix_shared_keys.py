@@ -109,3 +109,21 @@ def test_no_fix_rests_on_a_default_width_alone(project):
     net += "        self.body = layer(dim, num_heads)\n"
     write(project, {"model.py": net, "base.yaml": (overlay := "num_heads: 6\ndepth: 4\n")})
     assert fixed(project) == overlay
+
+
+ODD_FILES = {
+    "broken.yaml": "d_model: [\n",
+    "list.json": '["d_model"]',
+    "deep.json": '{"d_model": ' + "[" * 50_000,
+    "deep.toml": "d_model = " + "[" * 50_000,
+    "keys.yaml": "1: 2\nnull: d_model\n? [1]\n: 3\n",
+    "binary.sh": b"--d_model \xff\xfe\0",
+    "long.py": "def f(a):\n    if a: a.d_model\n" + "    elif a: pass\n" * 1500,
+}
+
+
+@pytest.mark.parametrize("name", ODD_FILES)
+def test_an_odd_file_that_names_the_key_does_not_stop_a_fix(project, name):
+    write(project, {"base.yaml": BASE, name: ODD_FILES[name]})
+    (found,) = (one for one in project.loud() if one["path"] == "base.yaml")
+    assert found["rule"] == "uneven-head-split" and found["fix"]

@@ -95,7 +95,7 @@ def _writes(workspace: Workspace, disk: Path) -> list[_Write]:
 
 
 def _writes_in(body: Sequence[ast.stmt], function: Definition | None) -> Iterator[_Write]:
-    statements = list(_statements(body))
+    statements = _statements(body)
     declared = {name for one in statements if isinstance(one, ast.Global) for name in one.names}
     own = {name for one in statements for name in _made_by(one)} - declared
     targets = [*declared]
@@ -109,12 +109,13 @@ def _writes_in(body: Sequence[ast.stmt], function: Definition | None) -> Iterato
             yield target, bool(function)
 
 
-def _statements(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
-    """Yield the statements of one scope, and of the classes in it."""
-    for node in body:
-        yield node
+def _statements(body: Sequence[ast.AST]) -> list[ast.AST]:
+    """Return the statements of one scope, and of the classes in it."""
+    found = list(body)
+    for node in found:
         for field in () if isinstance(node, Definition) else changes.BLOCKS:
-            yield from _statements(getattr(node, field, ()))
+            found += getattr(node, field, ())
+    return found
 
 
 def _made_by(statement: ast.AST) -> Iterator[str]:

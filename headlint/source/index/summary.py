@@ -15,6 +15,7 @@ from headlint.launch.calls import is_launcher
 from headlint.readers.python_syntax import walk
 from headlint.source.index import changes, marks
 from headlint.source.syntax import deferred, sources
+from headlint.source.syntax.depth import deep_recursion
 from headlint.source.syntax.pieces import Definition, kept_on_node
 from headlint.workspace.files import Workspace
 
@@ -64,6 +65,7 @@ def _empty() -> Summary:
     return Summary(imports={}, stars=[], modules=[], marks={}, uses={}, bound=[], changes=[])
 
 
+@deep_recursion()
 def summarise(workspace: Workspace, disk: Path) -> Summary:
     summary = _empty()
     scopes: dict[str, _Scope] = defaultdict(_Scope)
