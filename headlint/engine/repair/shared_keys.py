@@ -38,7 +38,7 @@ def _may_already_work(workspace: Workspace, attention: Attention) -> bool:
     """Return whether the fault is unproven, and rests on a number that may not be the real one."""
     if attention.stack.certain and attention.known.loader:
         return False
-    if not attention.stack.certain and attention.width and not attention.width.written:
+    if attention.known.loader and attention.width and not attention.width.written:
         return True
     root = workspace.root(attention.document.file.disk)
     spelt = (name for role in SIZING_ROLES for name in attention.stack.keys.get(role, ())[:1])
